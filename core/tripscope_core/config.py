@@ -1,0 +1,16 @@
+"""Settings. Assign to them, as in `tp.config.allow_tf32 = True`."""
+
+import os
+import tempfile
+
+#: Whether public ops check argument types and dtype constraints.
+enable_input_validation: bool = True
+
+#: Whether an engine may do float32 matrix products in TF32, which keeps 10 bits of mantissa.
+allow_tf32: bool = False
+
+#: Accepted for nvtripy's sake. Errors always show every frame of the user's code.
+extra_error_information: list[str] = []
+
+#: Accepted for nvtripy's sake. TensorRT-RTX times no kernels while building, so nothing is cached.
+timing_cache_file_path: str = os.path.join(tempfile.gettempdir(), "tripscope-timing-cache")

@@ -1,0 +1,72 @@
+"""The nine data types."""
+
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+import numpy.typing as npt
+
+Array = npt.NDArray[Any]
+
+
+class dtype(type):
+    """The type of `tp.float32` and its siblings, which are themselves classes."""
+
+    name: str
+    short: str  # as written in a trace
+    itemsize: float
+    numpy: np.dtype[Any]
+
+    def __repr__(cls) -> str:
+        return getattr(cls, "name", cls.__name__)
+
+
+class floating(metaclass=dtype):
+    """The base of the floating-point dtypes."""
+
+
+class integer(metaclass=dtype):
+    """The base of the integer dtypes."""
+
+
+def _declare(name: str, short: str, itemsize: float, numpy: Any, *bases: type) -> dtype:
+    fields = {"name": name, "short": short, "itemsize": itemsize, "numpy": np.dtype(numpy)}
+    return dtype(name, bases, fields | {"__module__": "tripscope_core"})
+
+
+float32 = _declare("float32", "f32", 4, np.float32, floating)
+float16 = _declare("float16", "f16", 2, np.float16, floating)
+bfloat16 = _declare("bfloat16", "bf16", 2, ml_dtypes.bfloat16, floating)
+float8 = _declare("float8", "f8", 1, ml_dtypes.float8_e4m3fn, floating)
+int4 = _declare("int4", "i4", 0.5, ml_dtypes.int4, integer)
+int8 = _declare("int8", "i8", 1, np.int8, integer)
+int32 = _declare("int32", "i32", 4, np.int32, integer)
+int64 = _declare("int64", "i64", 8, np.int64, integer)
+bool_ = _declare("bool", "b", 1, np.bool_)
+
+ALL = (float32, float16, bfloat16, float8, int4, int8, int32, int64, bool_)
+FLOATS = (float32, float16, bfloat16)
+INDICES = (int32, int64)
+NUMBERS = (*FLOATS, int8, *INDICES)
+ORDINARY = (*NUMBERS, bool_)
+#: TensorRT reaches these only through quantize and dequantize.
+QUANTIZED_ONLY = (float8, int4)
+
+BY_NAME = {each.name: each for each in ALL}
+BY_NUMPY = {each.numpy: each for each in ALL}
+
+
+def storage(of: dtype) -> np.dtype[Any]:
+    """A native NumPy dtype of the same width, for code that knows nothing of `ml_dtypes`."""
+    return np.dtype(f"u{of.numpy.itemsize}") if of in (bfloat16, *QUANTIZED_ONLY) else of.numpy
+
+
+def pack_int4(array: Array) -> Array:
+    """Two values to a byte, the first in the low bits, as TensorRT stores them."""
+    nibbles = np.pad(array.ravel().view(np.uint8) & 0x0F, (0, array.size % 2))
+    return np.asarray(nibbles[0::2] | nibbles[1::2] << 4)
+
+
+def unpack_int4(packed: Array, shape: tuple[int, ...]) -> Array:
+    nibbles = np.stack([packed & 0x0F, packed >> 4], axis=-1).ravel()
+    return nibbles[: int(np.prod(shape))].view(int4.numpy).reshape(shape)

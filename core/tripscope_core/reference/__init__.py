@@ -1,0 +1,1 @@
+"""The interpreter that evaluates every stage on NumPy."""

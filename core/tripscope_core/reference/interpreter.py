@@ -1,0 +1,38 @@
+"""Evaluates a graph, of whichever stage."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tripscope_core.dtypes import Array
+from tripscope_core.reference.kernels import KERNELS
+from tripscope_core.reference.numerics import convert
+from tripscope_core.trace.graph import Graph, Op, Value
+from tripscope_core.trace.shape_rules import RULES
+from tripscope_core.trace.shapes import array_facts
+
+
+def apply(op: Op, operands: Sequence[Array]) -> list[Array]:
+    """The results of one op. Call it under `np.errstate(all="ignore")`: inf and NaN are values here."""
+    shape = RULES[op.prim](op, *map(array_facts, operands))
+    try:
+        results = KERNELS[op.prim](op, shape, *operands)
+        if len(op.results) == 1:
+            return [convert(np.asarray(results), op.result.dtype)]
+        return [convert(array, value.dtype) for array, value in zip(results, op.results, strict=True)]
+    except MemoryError:
+        raise op.error(f"There is not enough memory for a {op.result.dtype} result of shape {shape}.") from None
+
+
+def interpret(graph: Graph, inputs: Sequence[Array]) -> list[Array]:
+    """The graph's outputs, which may be views of inputs or weights. A value is freed after its last use."""
+    last_user: dict[Value, Op | None] = {value: op for op in graph.ops for value in (*op.results, *op.operands)}
+    last_user |= dict.fromkeys(graph.outputs)
+    values = {op.result: array for op, array in zip(graph.inputs, inputs, strict=True)}
+    with np.errstate(all="ignore"):
+        for op in graph.ops:
+            values.update(zip(op.results, apply(op, [values[operand] for operand in op.operands]), strict=True))
+            for value in (*op.operands, *op.results):
+                if last_user[value] is op:
+                    values.pop(value, None)
+    return [values[value] for value in graph.outputs]

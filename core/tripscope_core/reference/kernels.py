@@ -1,0 +1,149 @@
+"""The reference kernel of each primitive.
+
+A kernel gets the op, the result's shape and the operands, whose sizes are known to fit. It may return a wider dtype
+than the op's, and must not write to an operand.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tripscope_core.dtypes import Array
+from tripscope_core.reference import indexing, numerics, spatial
+from tripscope_core.reference.numerics import floats, widened
+from tripscope_core.trace import prims as p
+from tripscope_core.trace.graph import Op
+
+Shape = tuple[int, ...]
+Kernel = Callable[..., Any]
+
+
+def _elementwise(function: Callable[..., Any], prepare: Callable[[Array], Array] = widened) -> Kernel:
+    return lambda op, shape, *operands: function(*map(prepare, operands))
+
+
+def _gelu(x: Array) -> Any:
+    from scipy.special import erf  # slow to import
+
+    return 0.5 * x * (1 + erf(x * 0.5**0.5))
+
+
+def _reduce(op: Op, shape: Shape, x: Array) -> Any:
+    x, axes = widened(x), tuple(op.attrs["dim"])
+    if op.prim in (p.REDUCE_MAX, p.REDUCE_MIN):
+        least, most = (np.iinfo(x.dtype).min, np.iinfo(x.dtype).max) if x.dtype.kind == "i" else (-np.inf, np.inf)
+        result = x.max(axes, initial=least) if op.prim is p.REDUCE_MAX else x.min(axes, initial=most)
+    else:
+        result = x.prod(axes, x.dtype) if op.prim is p.PROD else x.sum(axes, x.dtype)
+    if op.prim is p.AVG:
+        result = numerics.divide(result, np.prod([x.shape[axis] for axis in axes], dtype=x.dtype))
+    return result.reshape(shape)
+
+
+def _top_k(op: Op, shape: Shape, x: Array) -> Any:
+    axis, keys = op.attrs["dim"], widened(x)
+    if op.prim is p.TOP_K_MAX:
+        keys = ~keys if numerics.is_integer(keys) else -keys
+    order = np.argsort(keys, axis, kind="stable").take(range(op.attrs["k"]), axis)
+    return np.take_along_axis(x, order, axis), order
+
+
+def _softmax(op: Op, shape: Shape, x: Array) -> Any:
+    x, axis = floats(x), op.attrs["dim"]
+    powers = np.exp(x - x.max(axis, keepdims=True, initial=-np.inf))
+    return powers / powers.sum(axis, keepdims=True)
+
+
+def _normalize(op: Op, shape: Shape, x: Array, scale: Array, bias: Array) -> Any:
+    if not x.size:
+        return x
+    axes = tuple(op.attrs["axes"])
+    centered = floats(x) - floats(x).mean(axes, keepdims=True)
+    deviation = np.sqrt((centered * centered).mean(axes, keepdims=True) + op.attrs["eps"])
+    return centered / deviation * floats(scale) + floats(bias)
+
+
+def _scale(op: Op, x: Array, scale: Array) -> Array:
+    """The scale of a quantize or dequantize, ready to broadcast against `x`."""
+    if scale.ndim == 2:
+        return floats(scale).repeat(x.shape[0] // scale.shape[0], axis=0)
+    sizes = [1] * x.ndim
+    if scale.ndim == 1:
+        sizes[op.attrs["dim"]] = scale.size
+    return floats(scale).reshape(sizes)
+
+
+def _linspace(op: Op, shape: Shape, sizes: Array, start: Array, steps: Array) -> Any:
+    total = np.full(shape, start)
+    for coordinate, step in zip(np.indices(shape, start.dtype, sparse=True), steps, strict=True):
+        total += coordinate * step
+    return total
+
+
+def _plugin(op: Op, shape: Shape, *operands: Array) -> Any:
+    raise op.error(f"The interpreter cannot run the plugin {op.attrs['name']!r}.")
+
+
+KERNELS: dict[p.Prim, Kernel] = {
+    p.CONSTANT: lambda op, shape: op.attrs["data"],
+    p.ADD: _elementwise(np.add),
+    p.SUB: _elementwise(np.subtract),
+    p.MUL: _elementwise(np.multiply),
+    p.DIV: _elementwise(numerics.divide),
+    p.FLOOR_DIV: _elementwise(numerics.floor_divide),
+    p.POW: _elementwise(numerics.power),
+    p.MAX: _elementwise(np.maximum),
+    p.MIN: _elementwise(np.minimum),
+    p.LESS: _elementwise(np.less),
+    p.GREATER: _elementwise(np.greater),
+    p.EQUAL: _elementwise(np.equal),
+    p.LOGICAL_OR: _elementwise(np.logical_or),
+    p.ABS: _elementwise(np.abs),
+    p.NEG: _elementwise(np.negative),
+    p.NOT: _elementwise(np.logical_not),
+    p.EXP: _elementwise(np.exp),
+    p.LOG: _elementwise(np.log),
+    p.SQRT: _elementwise(np.sqrt),
+    p.RECIP: _elementwise(np.reciprocal),
+    p.SIN: _elementwise(np.sin),
+    p.COS: _elementwise(np.cos),
+    p.RELU: _elementwise(lambda x: np.maximum(x, 0)),
+    p.SIGMOID: _elementwise(lambda x: 1 / (1 + np.exp(-x)), floats),
+    p.TANH: _elementwise(np.tanh, floats),
+    p.GELU_ERF: _elementwise(_gelu, floats),
+    p.WHERE: lambda op, shape, *operands: np.where(*operands),
+    p.CAST: lambda op, shape, x: x,
+    p.IDENTITY: lambda op, shape, x: x,
+    p.QUANTIZE: lambda op, shape, x, scale: numerics.saturate(floats(x) / _scale(op, x, scale), op.result.dtype),
+    p.DEQUANTIZE: lambda op, shape, x, scale: floats(x) * _scale(op, x, scale),
+    **dict.fromkeys(p.REDUCTIONS, _reduce),
+    p.TOP_K_MAX: _top_k,
+    p.TOP_K_MIN: _top_k,
+    p.SOFTMAX: _softmax,
+    p.CUMULATIVE: lambda op, shape, x: np.cumsum(widened(x), op.attrs["dim"]),
+    p.MATRIX_MULTIPLY: _elementwise(np.matmul),
+    p.LAYER_NORM: _normalize,
+    p.INSTANCE_NORM: _normalize,
+    p.SHAPE: lambda op, shape, x: np.array(x.shape, op.result.dtype.numpy),
+    p.GET_DIMENSION_SIZE: lambda op, shape, sizes: sizes[op.attrs["dim"]],
+    p.RESHAPE: lambda op, shape, x, sizes: x.reshape(shape),
+    p.COLLAPSE_RANK: lambda op, shape, x: x.reshape(shape),
+    p.PERMUTE: lambda op, shape, x: x.transpose(op.attrs["permutation"]),
+    p.BROADCAST: lambda op, shape, x, sizes: np.broadcast_to(x, shape),
+    p.CONCATENATE: lambda op, shape, *operands: np.concatenate(operands, op.attrs["dim"]),
+    p.LINSPACE: _linspace,
+    p.STATIC_SLICE: lambda op, shape, x: indexing.strided(x, op.attrs["start"], shape, op.attrs["stride"]),
+    p.SLICE: lambda op, shape, x, start, size, stride: indexing.strided(x, start.tolist(), shape, stride.tolist()),
+    p.SLICE_FILL: indexing.slice_fill,
+    p.SLICE_REFLECT: indexing.slice_reflect,
+    p.GATHER: indexing.gather,
+    p.GATHER_ELEMENTS: indexing.gather_elements,
+    p.GATHER_ND: indexing.gather_nd,
+    p.CONVOLUTION: spatial.convolution,
+    p.DECONVOLUTION: spatial.deconvolution,
+    p.MAX_POOLING: spatial.max_pooling,
+    p.AVG_POOLING: spatial.average_pooling,
+    **dict.fromkeys(p.RESIZES, spatial.resize),
+    p.PLUGIN: _plugin,
+}

@@ -1,0 +1,105 @@
+"""Kernels over spatial dims: convolution, pooling and resizing."""
+
+import functools
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from tripscope_core.dtypes import Array
+from tripscope_core.reference.numerics import floats, is_integer
+from tripscope_core.trace import prims as p
+from tripscope_core.trace.graph import Op
+
+Shape = tuple[int, ...]
+CUBIC_COEFFICIENT = -0.75
+
+
+def _taps(op: Op, window: Shape, counts: Shape) -> Iterator[tuple[tuple[Any, ...], tuple[Any, ...]]]:
+    """For each element of the window: its index in the kernel, and the slice of the padded input that it meets."""
+    dilations = op.attrs.get("dilation", (1,) * len(window))
+    for tap in np.ndindex(*window):
+        steps = zip(tap, dilations, op.attrs["stride"], counts, strict=True)
+        yield (..., *tap), (..., *(slice(k * d, k * d + (n - 1) * s + 1, s) for k, d, s, n in steps))
+
+
+def _padded(op: Op, x: Array, fill: float = 0) -> Array:
+    widths = list(zip(op.attrs["pre_padding"], op.attrs["post_padding"], strict=True))
+    return np.pad(x, [(0, 0)] * (x.ndim - len(widths)) + widths, constant_values=fill)
+
+
+def _grouped(x: Array, groups: int) -> Array:
+    """(batch, groups, channels in a group, positions)"""
+    return x.reshape(x.shape[0], groups, x.shape[1] // groups, math.prod(x.shape[2:]))
+
+
+def _biased(result: Array, bias: Array | None) -> Array:
+    return result if bias is None else result + floats(bias).reshape((-1,) + (1,) * (result.ndim - 2))
+
+
+def convolution(op: Op, shape: Shape, x: Array, kernel: Array, bias: Array | None = None) -> Array:
+    groups, padded, result = op.attrs["groups"], _padded(op, floats(x)), np.zeros(shape, np.float32)
+    for tap, part in _taps(op, kernel.shape[2:], shape[2:]):
+        weights = np.ascontiguousarray(kernel[tap], np.float32).reshape(groups, -1, kernel.shape[1])
+        result += (weights @ _grouped(padded[part], groups)).reshape(shape)
+    return _biased(result, bias)
+
+
+def deconvolution(op: Op, shape: Shape, x: Array, kernel: Array, bias: Array | None = None) -> Array:
+    groups, result = op.attrs["groups"], _padded(op, np.zeros(shape, np.float32))
+    source = _grouped(floats(x), groups)
+    for tap, part in _taps(op, kernel.shape[2:], x.shape[2:]):
+        weights = np.ascontiguousarray(kernel[tap], np.float32).reshape(groups, -1, kernel.shape[1])
+        result[part] += (weights.swapaxes(1, 2) @ source).reshape(shape[:2] + x.shape[2:])
+    kept = (slice(pre, pre + size) for pre, size in zip(op.attrs["pre_padding"], shape[2:], strict=True))
+    return _biased(result[(..., *kept)], bias)
+
+
+def _pool(op: Op, shape: Shape, padded: Array, combine: np.ufunc) -> Array:
+    window = tuple(op.attrs["kernel_dims"])
+    return functools.reduce(combine, (padded[part] for _, part in _taps(op, window, shape[-len(window) :])))
+
+
+def max_pooling(op: Op, shape: Shape, x: Array) -> Array:
+    return _pool(op, shape, _padded(op, floats(x), -np.inf), np.maximum)
+
+
+def average_pooling(op: Op, shape: Shape, x: Array) -> Array:
+    window = op.attrs["kernel_dims"]
+    counted = _padded(op, np.ones(x.shape[-len(window) :], np.float32), not op.attrs["avg_excludes_padding"])
+    return np.asarray(_pool(op, shape, _padded(op, floats(x)), np.add) / _pool(op, shape, counted, np.add))
+
+
+def _cubic_weight(distance: Array) -> Array:
+    a, d = CUBIC_COEFFICIENT, np.abs(distance)
+    return np.where(d <= 1, ((a + 2) * d - (a + 3)) * d * d + 1, ((d - 5) * d + 8) * d * a - 4 * a)
+
+
+def _resize_axis(op: Op, x: Array, axis: int, new: int) -> Array:
+    old, target = x.shape[axis], np.arange(new)
+    if op.prim is p.RESIZE_NEAREST:
+        return x.take(target * old // max(new, 1), axis)
+    if op.attrs["align_corners"]:
+        source = target * (old - 1) / max(new - 1, 1)
+    else:
+        source = (target + 0.5) * old / max(new, 1) - 0.5
+    result = np.zeros((), np.float32)
+    for offset in (0, 1) if op.prim is p.RESIZE_LINEAR else (-1, 0, 1, 2):
+        neighbour = np.floor(source).astype(int) + offset
+        distance = source - neighbour
+        weight = 1 - np.abs(distance) if op.prim is p.RESIZE_LINEAR else _cubic_weight(distance)
+        weight = floats(weight).reshape((-1,) + (1,) * (x.ndim - axis - 1))
+        result = result + floats(x).take(neighbour, axis, mode="clip") * weight
+    return result
+
+
+def resize(op: Op, shape: Shape, x: Array, sizes: Array | None = None) -> Array:
+    if not x.size and 0 not in shape:
+        raise op.error(f"Cannot resize the empty shape {x.shape} to {shape}.")
+    integers = is_integer(x)
+    for axis, size in enumerate(shape):
+        if size != x.shape[axis]:
+            x = _resize_axis(op, x, axis, size)
+    # Truncating to an integer must not turn 2.9999998, which stands for 3, into 2.
+    return np.round(x, 4) if integers else x

@@ -1,0 +1,1 @@
+"""The primitive ops, graphs of them, their origins and their shapes."""

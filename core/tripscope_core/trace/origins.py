@@ -1,0 +1,174 @@
+"""Where an op came from. Recording keeps code objects and offsets; lines and text are looked up when shown."""
+
+import itertools
+import linecache
+import sys
+import sysconfig
+import threading
+from collections.abc import Iterable
+from types import CodeType, FrameType
+from typing import NamedTuple
+
+_OUR_PACKAGES = ("tripscope", "tripscope_core", "tripscope_widgets")
+_STDLIB = sysconfig.get_path("stdlib")
+_CACHED_FUNCTIONS = 1024
+_EXCERPT_FRAMES = 8
+
+Position = tuple[int | None, int | None, int | None, int | None]
+
+
+class Frame(NamedTuple):
+    """An expression in the user's code. Columns count UTF-8 bytes from 0, as Python's do."""
+
+    file: str
+    line: int
+    column: int
+    end_line: int
+    end_column: int
+    function: str
+
+    def span(self, first: str, last: str) -> tuple[int, int]:
+        """The columns in characters, given the text of the first and the last line."""
+        return (
+            len(first.encode()[: self.column].decode(errors="ignore")),
+            len(last.encode()[: self.end_column].decode(errors="ignore")),
+        )
+
+    def excerpt(self) -> str:
+        heading = f'  File "{self.file}", line {self.line}, in {self.function}'
+        text = linecache.getline(self.file, self.line).rstrip()
+        if not text:
+            return heading
+        start, end = self.span(text, text)
+        end = end if self.end_line == self.line else len(text)
+        indent = len(text) - len(text.lstrip())
+        return f"{heading}\n    {text[indent:]}\n    {' ' * (start - indent)}{'^' * (end - start)}".rstrip()
+
+
+# Keyed by id, because hashing a code object reads all of it. Holding the object keeps its id unique.
+_positions: dict[int, tuple[CodeType, list[Position]]] = {}
+
+
+def _frame(code: CodeType, offset: int) -> Frame:
+    entry = _positions.get(id(code))
+    if entry is None:
+        if len(_positions) >= _CACHED_FUNCTIONS:
+            _positions.clear()
+        entry = _positions[id(code)] = (code, list(code.co_positions()))
+    line, end_line, column, end_column = entry[1][offset // 2]
+    line = line or code.co_firstlineno
+    return Frame(code.co_filename, line, column or 0, end_line or line, end_column or 0, code.co_name)
+
+
+class Stack:
+    """The user's frames at one moment, innermost first."""
+
+    __slots__ = ("_frames", "_raw")
+
+    def __init__(self, raw: list[tuple[CodeType, int]]) -> None:
+        self._raw = raw
+        self._frames: tuple[Frame, ...] | None = None
+
+    @property
+    def frames(self) -> tuple[Frame, ...]:
+        if self._frames is None:
+            self._frames = tuple([_frame(code, offset) for code, offset in self._raw])
+        return self._frames
+
+    @property
+    def lines(self) -> list[tuple[str, int]]:
+        return lines_of([self])
+
+    def excerpt(self) -> str:
+        return "\n".join(frame.excerpt() for frame in self.frames[:_EXCERPT_FRAMES])
+
+    def __reduce__(self) -> tuple[type["Stack"], tuple[list[tuple[CodeType, int]]]]:
+        return Stack, ([],)  # code objects cannot be pickled
+
+
+NO_STACK = Stack([])
+
+
+def lines_of(stacks: Iterable[Stack]) -> list[tuple[str, int]]:
+    """Each distinct line of the stacks: all their innermost frames, then all their callers, and so on."""
+    depths = itertools.zip_longest(*(stack.frames for stack in stacks))
+    return list(dict.fromkeys((frame.file, frame.line) for depth in depths for frame in depth if frame))
+
+
+class Call(NamedTuple):
+    """One call of a public op."""
+
+    name: str
+    stack: Stack
+    module: str  # such as "blocks.3.attn"
+
+
+class Origin(NamedTuple):
+    """What made one trace op. Later stages carry these along, which is what links them to the trace."""
+
+    call: Call
+    reason: str | None  # why the op exists, unless the user wrote it
+    serial: int  # unique, in order of recording
+
+
+class _Here(threading.local):
+    call: Call | None = None  # the outermost public op in progress
+    reason: str | None = None
+    module: str = ""
+    boundary: FrameType | None = None  # the frame that called the function being traced
+    entry: Stack = NO_STACK  # the user's line that started the trace
+
+
+here = _Here()
+_serials = itertools.count()
+_is_user_file: dict[str, bool] = {}
+
+
+def _classify(frame: FrameType) -> bool:
+    file = frame.f_code.co_filename
+    ours = str(frame.f_globals.get("__name__")).partition(".")[0] in _OUR_PACKAGES
+    stdlib = file.startswith("<frozen ") or (file.startswith(_STDLIB) and "-packages" not in file)
+    if not file.startswith("<"):  # generated code shares such names as "<string>"
+        _is_user_file[file] = not (ours or stdlib)
+    return not (ours or stdlib)
+
+
+def capture_stack() -> Stack:
+    """While tracing, the user's frames up to the traced function. Otherwise the innermost one alone."""
+    boundary = here.boundary
+    raw = []
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None and frame is not boundary:
+        code = frame.f_code
+        users = _is_user_file.get(code.co_filename)
+        if users or (users is None and _classify(frame)):
+            raw.append((code, frame.f_lasti))
+            if boundary is None:
+                break
+        frame = frame.f_back
+    return Stack(raw) if raw else here.entry
+
+
+def current_stack() -> Stack:
+    return here.call.stack if here.call else capture_stack()
+
+
+def new_origin(name: str) -> Origin:
+    """The origin of an op recorded now. `name` stands for the call if no public op is in progress."""
+    return Origin(here.call or Call(name, capture_stack(), here.module), here.reason, next(_serials))
+
+
+class because:
+    """Gives the ops recorded in a `with` block their reason. The outermost reason wins."""
+
+    __slots__ = ("_before", "_reason")
+
+    def __init__(self, reason: str) -> None:
+        self._reason = reason
+
+    def __enter__(self) -> None:
+        self._before = here.reason
+        here.reason = self._before or self._reason
+
+    def __exit__(self, *exception: object) -> None:
+        here.reason = self._before

@@ -1,0 +1,290 @@
+"""The real shape of each primitive's result, and the errors for sizes that do not fit.
+
+The rules take static or symbolic sizes, so the analysis and the interpreter share them. They refuse only what is
+certain to fail.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from tripscope_core.errors import TripyException
+from tripscope_core.trace import prims as p
+from tripscope_core.trace.graph import Op
+from tripscope_core.trace.symbolic import UNBOUNDED, Dim, differ, floor_divide, high, low, product, symbol
+
+Shape = tuple[Dim, ...]
+Contents = tuple[Dim | None, ...]
+#: TensorRT's highest rank, and so the longest vector that can describe a shape.
+MAX_RANK = 8
+
+
+class Facts(NamedTuple):
+    shape: Shape
+    contents: Contents | None = None  # of a scalar or a short vector; None for an element that is not known
+
+
+Rule = Callable[..., Shape]
+RULES: dict[p.Prim, Rule] = {}
+
+
+def _rule(*prims: p.Prim) -> Callable[[Rule], Rule]:
+    def register(rule: Rule) -> Rule:
+        RULES.update(dict.fromkeys(prims, rule))
+        return rule
+
+    return register
+
+
+def _error(op: Op, message: str) -> TripyException:
+    return op.error(f"{op.origins[0].call.name if op.origins else op.prim.name}: {message}")
+
+
+def _unknown(op: Op, role: str, axis: int, least: int = 0) -> Dim:
+    return symbol(f"?{role}{axis}@{id(op):x}", least, UNBOUNDED)
+
+
+def _vector(op: Op, facts: Facts, role: str, least: int = 0) -> Shape:
+    """The elements of an operand that holds one number for each dim."""
+    contents = facts.contents or (None,) * op.result.rank
+    return tuple([_unknown(op, role, axis, least) if each is None else each for axis, each in enumerate(contents)])
+
+
+def _sizes(op: Op, facts: Facts) -> Shape:
+    sizes = _vector(op, facts, "size")
+    if any(high(size) < 0 for size in sizes):
+        raise _error(op, f"the shape {sizes} has a negative size.")
+    return sizes
+
+
+def _may_stretch(size: Dim) -> bool:
+    return low(size) <= 1 <= high(size)
+
+
+def _broadcast_size(a: Dim, b: Dim) -> Dim | None:
+    if a == b or b == 1:
+        return a
+    if a == 1:
+        return b
+    if not _may_stretch(a):
+        return None if differ(a, b) and not _may_stretch(b) else a
+    if not _may_stretch(b):
+        return b
+    return symbol("broadcast({},{})".format(*sorted([str(a), str(b)])), min(low(a), low(b)), max(high(a), high(b)))
+
+
+def _broadcast(op: Op, a: Shape, b: Shape, what: str = "shapes") -> Shape:
+    if a == b:
+        return a
+    sizes = [size for size in map(_broadcast_size, a, b) if size is not None]
+    if not len(sizes) == len(a) == len(b):
+        raise _error(op, f"the {what} {a} and {b} do not broadcast.")
+    return tuple(sizes)
+
+
+@_rule(p.CONSTANT)
+def _constant(op: Op) -> Shape:
+    return tuple(op.attrs["data"].shape)
+
+
+@_rule(*p.UNARY, *p.ACTIVATIONS, p.CAST, p.SOFTMAX, p.IDENTITY, p.CUMULATIVE)
+def _same(op: Op, x: Facts) -> Shape:
+    return x.shape
+
+
+@_rule(*p.BINARY, p.WHERE)
+def _elementwise(op: Op, first: Facts, *others: Facts) -> Shape:
+    shape = first.shape
+    for other in others:
+        shape = _broadcast(op, shape, other.shape)
+    return shape
+
+
+@_rule(p.LAYER_NORM, p.INSTANCE_NORM)
+def _normalization(op: Op, x: Facts, scale: Facts, bias: Facts) -> Shape:
+    for other in (scale, bias):
+        if any(size != 1 and differ(size, own) for size, own in zip(other.shape, x.shape, strict=True)):
+            raise _error(op, f"an input of shape {x.shape} does not fit parameters of shape {other.shape}.")
+    return x.shape
+
+
+@_rule(p.QUANTIZE, p.DEQUANTIZE)
+def _quantize(op: Op, x: Facts, scale: Facts) -> Shape:
+    if len(scale.shape) == 1 and differ(scale.shape[0], x.shape[op.attrs["dim"]]):
+        raise _error(op, f"{scale.shape[0]} scales do not fit dim {op.attrs['dim']} of the shape {x.shape}.")
+    if len(scale.shape) == 2:
+        rows, blocks = x.shape[0], low(scale.shape[0])
+        if differ(scale.shape[1], x.shape[1]) or not blocks or (isinstance(rows, int) and rows % blocks):
+            raise _error(op, f"scales of shape {scale.shape} do not split the rows of {x.shape} into equal blocks.")
+    return x.shape
+
+
+@_rule(*p.REDUCTIONS)
+def _reduce(op: Op, x: Facts) -> Shape:
+    dims, keep = op.attrs["dim"], op.attrs["keepdim"]
+    return tuple(1 if axis in dims else size for axis, size in enumerate(x.shape) if keep or axis not in dims)
+
+
+def _replace(shape: Shape, axis: int, *sizes: Dim) -> Shape:
+    return (*shape[:axis], *sizes, *shape[axis + 1 :])
+
+
+@_rule(p.TOP_K_MAX, p.TOP_K_MIN)
+def _top_k(op: Op, x: Facts) -> Shape:
+    k, axis = op.attrs["k"], op.attrs["dim"]
+    if k > high(x.shape[axis]):
+        raise _error(op, f"cannot take {k} element(s) from dim {axis}, of size {x.shape[axis]}.")
+    return _replace(x.shape, axis, k)
+
+
+@_rule(p.MATRIX_MULTIPLY)
+def _matrix_multiply(op: Op, left: Facts, right: Facts) -> Shape:
+    a, b = left.shape, right.shape
+    if differ(a[-1], b[-2:][0]):
+        raise _error(op, f"cannot multiply the shapes {a} and {b}: the inner sizes {a[-1]} and {b[-2:][0]} differ.")
+    if len(b) == 1:
+        return a[:-1]
+    if len(a) == 1:
+        return (*b[:-2], b[-1])
+    return (*_broadcast(op, a[:-2], b[:-2], "batch dims"), a[-2], b[-1])
+
+
+@_rule(p.SHAPE)
+def _shape(op: Op, x: Facts) -> Shape:
+    return (len(x.shape),)
+
+
+@_rule(p.GET_DIMENSION_SIZE, p.COLLAPSE_RANK)
+def _scalar(op: Op, x: Facts) -> Shape:
+    return ()
+
+
+@_rule(p.STATIC_SLICE)
+def _static_slice(op: Op, x: Facts) -> Shape:
+    return tuple(op.attrs["size"])
+
+
+@_rule(p.RESHAPE)
+def _reshape(op: Op, x: Facts, shape: Facts) -> Shape:
+    sizes = _sizes(op, shape)
+    before, after = product(x.shape), product(sizes)
+    if differ(before, after):
+        raise _error(op, f"cannot reshape {x.shape}, which has {before} elements, to {sizes}, which has {after}.")
+    return sizes
+
+
+@_rule(p.PERMUTE)
+def _permute(op: Op, x: Facts) -> Shape:
+    return tuple([x.shape[axis] for axis in op.attrs["permutation"]])
+
+
+@_rule(p.BROADCAST)
+def _expand(op: Op, x: Facts, shape: Facts) -> Shape:
+    sizes = _sizes(op, shape)
+    pairs = zip(reversed(x.shape), reversed(sizes), strict=False)
+    if len(x.shape) > len(sizes) or any(differ(old, new) and not _may_stretch(old) for old, new in pairs):
+        raise _error(op, f"cannot expand the shape {x.shape} to {sizes}; only a dim of size 1 can grow.")
+    return sizes
+
+
+@_rule(p.CONCATENATE)
+def _concatenate(op: Op, first: Facts, *others: Facts) -> Shape:
+    axis = op.attrs["dim"]
+    total, rest = first.shape[axis], _replace(first.shape, axis)
+    for other in others:
+        if len(other.shape) != len(first.shape) or any(map(differ, rest, _replace(other.shape, axis))):
+            raise _error(op, f"the shapes {first.shape} and {other.shape} differ outside dim {axis}.")
+        total = total + other.shape[axis]
+    return _replace(first.shape, axis, total)
+
+
+@_rule(p.LINSPACE)
+def _linspace(op: Op, shape: Facts, start: Facts, step: Facts) -> Shape:
+    return _sizes(op, shape)
+
+
+@_rule(*p.SLICES)
+def _slice(op: Op, x: Facts, start: Facts, size: Facts, stride: Facts, fill: Facts | None = None) -> Shape:
+    sizes = _sizes(op, size)
+    if len(sizes) != len(x.shape):
+        raise _error(op, f"cannot slice the shape {x.shape} along {len(sizes)} dim(s).")
+    if op.prim is p.SLICE_REFLECT and any(old == 0 and low(new) > 0 for old, new in zip(x.shape, sizes, strict=True)):
+        raise _error(op, f"the shape {x.shape} has no element to reflect.")
+    if op.prim is p.SLICE:
+        starts, strides = _vector(op, start, "start", -UNBOUNDED), _vector(op, stride, "stride", -UNBOUNDED)
+        for axis, (length, first, count, step) in enumerate(zip(x.shape, starts, sizes, strides, strict=True)):
+            for index in (first, first + (count - 1) * step) if low(count) > 0 else ():
+                if high(index) < 0 or low(index - length) >= 0:
+                    written = index - length if high(index) < 0 else index  # the length was added to a negative one
+                    raise _error(op, f"index {written} is out of range for dim {axis}, of size {length}.")
+    return sizes
+
+
+@_rule(p.GATHER)
+def _gather(op: Op, x: Facts, index: Facts) -> Shape:
+    return _replace(x.shape, op.attrs["dim"], *index.shape)
+
+
+@_rule(p.GATHER_ELEMENTS)
+def _gather_elements(op: Op, x: Facts, index: Facts) -> Shape:
+    for axis, (size, wanted) in enumerate(zip(x.shape, index.shape, strict=True)):
+        if axis != op.attrs["dim"] and low(wanted - size) > 0:
+            raise _error(op, f"dim {axis} of the index has size {wanted}, which is larger than the input's {size}.")
+    return index.shape
+
+
+@_rule(p.GATHER_ND)
+def _gather_nd(op: Op, x: Facts, index: Facts) -> Shape:
+    batch = op.attrs["batch_dims"]
+    if any(map(differ, x.shape[:batch], index.shape[:batch])):
+        raise _error(op, f"the batch dims differ: {x.shape[:batch]} in the input, {index.shape[:batch]} in the index.")
+    return (*index.shape[:-1], *x.shape[batch + low(index.shape[-1]) :])
+
+
+def _slide(op: Op, x: Shape, window: Shape) -> Shape:
+    """The spatial sizes after a convolution, a transposed one or pooling."""
+    attrs, sizes = op.attrs, []
+    for axis, (size, kernel) in enumerate(zip(x[-len(window) :], window, strict=True)):
+        reach = (kernel - 1) * (attrs["dilation"][axis] if "dilation" in attrs else 1) + 1
+        padding, stride = attrs["pre_padding"][axis] + attrs["post_padding"][axis], attrs["stride"][axis]
+        if op.prim is p.DECONVOLUTION:
+            sizes.append((size - 1) * stride + reach - padding)
+        else:
+            sizes.append(floor_divide(size + padding - reach, stride) + 1)
+    if any(high(size) < 1 for size in sizes):
+        raise _error(op, f"a window of {window} leaves no output for the shape {x}.")
+    return tuple(sizes)
+
+
+@_rule(p.CONVOLUTION, p.DECONVOLUTION)
+def _convolution(op: Op, x: Facts, kernel: Facts, bias: Facts | None = None) -> Shape:
+    whole, grouped = kernel.shape[0], kernel.shape[1] * op.attrs["groups"]
+    channels_in, channels_out = (grouped, whole) if op.prim is p.CONVOLUTION else (whole, grouped)
+    if differ(x.shape[1], channels_in):
+        raise _error(op, f"expected {channels_in} input channels, but the input's shape is {x.shape}.")
+    return (x.shape[0], channels_out, *_slide(op, x.shape, kernel.shape[2:]))
+
+
+@_rule(p.MAX_POOLING, p.AVG_POOLING)
+def _pooling(op: Op, x: Facts) -> Shape:
+    window = tuple(op.attrs["kernel_dims"])
+    return (*x.shape[: -len(window)], *_slide(op, x.shape, window))
+
+
+def _scaled(size: Dim, scale: float) -> Dim:
+    if scale == int(scale):
+        return size * int(scale)
+    least, most = (math.floor(np.float32(bound) * np.float32(scale)) for bound in (low(size), high(size)))
+    return symbol(f"floor({scale}*({size}))", least, most)
+
+
+@_rule(*p.RESIZES)
+def _resize(op: Op, x: Facts, shape: Facts | None = None) -> Shape:
+    return _sizes(op, shape) if shape else tuple(map(_scaled, x.shape, op.attrs["scales"]))
+
+
+@_rule(p.PLUGIN)
+def _plugin(op: Op, *operands: Facts) -> Shape:
+    raise op.error(f"The plugin {op.attrs['name']!r} cannot be lowered or run: TensorRT-RTX has no plugin layers.")

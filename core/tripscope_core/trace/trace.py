@@ -1,0 +1,93 @@
+"""The trace: the ops that a function's outputs need, with nothing folded or merged."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from tripscope_core.trace import prims
+from tripscope_core.trace.graph import Graph, Op, Value, ancestors
+from tripscope_core.trace.inputs import DimensionInputInfo
+
+
+def _program_order(ops: list[Op]) -> list[Op]:
+    """In the order of recording, but with each constant just ahead of its first use."""
+    constants = {op for op in ops if op.prim is prims.CONSTANT}
+    ordered = []
+    for op in sorted((op for op in ops if op not in constants), key=lambda op: op.origins[0].serial):
+        for operand in op.operands:
+            if operand.op in constants:
+                constants.remove(operand.op)
+                ordered.append(operand.op)
+        ordered.append(op)
+    return ordered + [op for op in ops if op in constants]
+
+
+def _type(value: Value) -> str:
+    op = value.op
+    on_host = op.prim is prims.GET_DIMENSION_SIZE or isinstance(op.attrs.get("info"), DimensionInputInfo)
+    dims = "".join(f"{'?' if size is None else size}x" for size in value.dims)
+    return f"tensor<{dims}{value.dtype.short}:{'cpu' if on_host else 'gpu'}:0>"
+
+
+def shown_attributes(op: Op) -> dict[str, Any]:
+    implied = {"dtype": op.result.dtype, "shape": op.result.dims, "device": f"{op.attrs.get('device', 'cpu')}:0"}
+    return {key: implied[key] if key in implied else op.attrs[key] for key in op.prim.shown}
+
+
+def _one_line(text: str) -> str:
+    return text if text.isprintable() else repr(text)[1:-1]
+
+
+class Trace:
+    """`str()` gives the text that nvtripy prints."""
+
+    def __init__(
+        self, name: str, inputs: list[Op], outputs: Sequence[Value], given: Mapping[Value, str], strict: bool = True
+    ) -> None:
+        """`given` names tensors for this trace alone, as a module does its weights.
+
+        A trace that is not `strict` is only for showing, and puts up with what would make it invalid.
+        """
+        ops = ancestors(outputs, known=set(inputs).__contains__)
+        self.graph = Graph(name, inputs, _program_order(ops), list(outputs))
+        self.names: dict[Value, str] = {}
+        numbered = (f"%t{number}" for number in itertools.count())
+        taken = set()
+        for index, op in enumerate([*inputs, *self.graph.ops]):
+            if strict and op.prim is prims.INPUT and index >= len(inputs):
+                raise op.error(f"This function uses {op.attrs['name']!r}, which is an input of another trace.")
+            for value in op.results:
+                label = given.get(value) or value.name or next(numbered)
+                if strict and label in taken:
+                    raise op.error(f"Two tensors of one trace are named {label!r}.")
+                self.names[value] = next(numbered) if label in taken else label
+                taken.add(label)
+
+    def _typed(self, value: Value) -> str:
+        return f"{self.names[value]} : {_type(value)}"
+
+    def _statement(self, op: Op) -> str:
+        arguments = [*map(self._typed, op.operands), *(f"{key}={value}" for key, value in shown_attributes(op).items())]
+        types = ", ".join(map(_type, op.results))
+        results = ", ".join(self.names[value] for value in op.results)
+        return f"{results} = {op.prim.name}({', '.join(arguments)}) : {types if len(op.results) == 1 else f'({types})'}"
+
+    def lines(self) -> list[tuple[str, Op | None]]:
+        """Each line of the text, with the op or input that it defines."""
+        name, inputs, ops, outputs = self.graph
+        lines: list[tuple[str, Op | None]] = [(f"def {name}(" if inputs else f"def {name}() -> (", None)]
+        for index, op in enumerate(inputs, 1):
+            lines.append((f"    {self._typed(op.result)} : {op.attrs['info']}{',' * (index < len(inputs))}", op))
+        if inputs:
+            lines.append((") -> (", None))
+        for index, value in enumerate(outputs, 1):
+            lines.append((f"    {self._typed(value)}{',' * (index < len(outputs))}", None))
+        lines.append(("):", None))
+        lines += [(f"    {self._statement(op)}", op) for op in ops]
+        lines.append((f"    return {', '.join(self.names[value] for value in outputs)}", None))
+        return [(_one_line(text), op) for text, op in lines]
+
+    def __str__(self) -> str:
+        return "\n".join(text for text, _ in self.lines())
+
+    __repr__ = __str__
