@@ -1,0 +1,1 @@
+"""Tensors, public ops, modules and the constraints that check them."""

@@ -1,0 +1,1 @@
+"""Module and the built-in layers."""

@@ -1,0 +1,1 @@
+"""The public ops, each written in terms of trace primitives."""

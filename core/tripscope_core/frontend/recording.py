@@ -1,0 +1,76 @@
+"""What is noted while a function is traced, besides its ops."""
+
+import threading
+from typing import NamedTuple
+
+from tripscope_core.frontend.constraints import Verdict
+from tripscope_core.trace.graph import Value
+from tripscope_core.trace.origins import Call, Stack, current_stack
+from tripscope_core.trace.shapes import Shapes
+
+
+class Check(NamedTuple):
+    """One call's constraints. There are no `guarantees` unless the call returned."""
+
+    call: Call
+    requirements: Verdict
+    guarantees: Verdict | None = None
+
+    @property
+    def passed(self) -> bool:
+        return self.requirements.passed and (self.guarantees is None or self.guarantees.passed)
+
+    @property
+    def name(self) -> str:
+        return self.call.name
+
+    @property
+    def message(self) -> str:
+        return self.requirements.why or (self.guarantees.why if self.guarantees else "")
+
+    @property
+    def lines(self) -> list[tuple[str, int]]:
+        return self.call.stack.lines
+
+    def __repr__(self) -> str:
+        return f"<Check {self.name}: {self.message or 'passed'}>"
+
+
+class Finding(NamedTuple):
+    """Something that works, but that the user should know of."""
+
+    kind: str
+    message: str
+    stack: Stack
+
+    @property
+    def lines(self) -> list[tuple[str, int]]:
+        return self.stack.lines
+
+    def __repr__(self) -> str:
+        return f"<Finding {self.kind}: {self.message}>"
+
+
+class Recording:
+    def __init__(self) -> None:
+        self.checks: list[Check] = []
+        self.findings: dict[object, Finding] = {}
+        self.results: list[Value] = []  # of every public call, to show how far a failed trace got
+        self.module_paths: dict[int, tuple[str, object]] = {}  # by id; holding the module keeps that unique
+        self.module_names: dict[str, int] = {}
+        self.shapes = Shapes()
+        self.shapes_at_opt = Shapes(at_opt=True)
+
+
+class _Active(threading.local):
+    recording: Recording | None = None
+
+
+active = _Active()
+
+
+def note(kind: str, message: str) -> None:
+    """Adds a finding at the current line, once however often the line runs."""
+    if active.recording:
+        stack = current_stack()
+        active.recording.findings.setdefault((kind, stack.frames[:1]), Finding(kind, message, stack))

@@ -1,0 +1,124 @@
+"""Finds the inputs among a function's arguments, and again among an executable's."""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tripscope_core import dtypes
+from tripscope_core.engine.gpu import AnyArray, to_host
+from tripscope_core.errors import TripyException
+from tripscope_core.frontend import dlpack
+from tripscope_core.frontend.arguments import describe
+from tripscope_core.frontend.data import from_python
+from tripscope_core.frontend.evaluation import compute
+from tripscope_core.frontend.tensor import DimensionSize, Tensor, wrap
+from tripscope_core.trace import prims as p
+from tripscope_core.trace.graph import Op
+from tripscope_core.trace.inputs import DimensionInputInfo, Info, InputInfo
+from tripscope_core.trace.origins import new_origin
+
+_DEEPEST = 32
+
+
+class Place(NamedTuple):
+    """Where an input is: the argument, then the keys that lead to it through lists, tuples and dicts."""
+
+    argument: str
+    keys: tuple[Any, ...]
+
+
+def as_array(value: Any, name: str) -> AnyArray:
+    """The values of an input, given as a tensor, an array of any library, or Python data."""
+    if isinstance(value, Tensor):
+        return compute(value._value)
+    if dlpack.is_array(value) or isinstance(value, np.generic):
+        return dlpack.receive(value, may_copy=True, what=f"Input {name!r}")
+    if isinstance(value, (int, float, list, tuple)):
+        return from_python(value)
+    raise TripyException(f"Input {name!r} must be a tensor or an array, but it is {describe(value)}.")
+
+
+class Arguments:
+    """The arguments for tracing `function`, in which each input has become a tensor."""
+
+    def __init__(
+        self, function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any], examples: bool
+    ) -> None:
+        """With `examples`, tensors and arrays are inputs too, with static shapes. Else they are constants."""
+        self.inputs: list[Op] = []
+        self.places: list[Place] = []
+        self.examples: list[AnyArray | None] = []
+        self._takes_examples = examples
+        try:
+            self.bound = inspect.signature(function).bind(*args, **kwargs)
+        except (TypeError, ValueError) as error:
+            raise TripyException(f"The arguments do not fit the function: {error}.") from None
+        for name, value in self.bound.arguments.items():
+            kind = self.bound.signature.parameters[name].kind
+            if kind is inspect.Parameter.VAR_POSITIONAL:
+                value = tuple(self._argument(f"{name}{index}", each) for index, each in enumerate(value))
+            elif kind is inspect.Parameter.VAR_KEYWORD:
+                value = {key: self._argument(key, each) for key, each in value.items()}
+            else:
+                value = self._argument(name, value)
+            self.bound.arguments[name] = value
+
+    def _argument(self, name: str, value: Any) -> Any:
+        return self._replace(value, name, Place(name, ()))
+
+    def _replace(self, value: Any, name: str, place: Place) -> Any:
+        if isinstance(value, (InputInfo, DimensionInputInfo)):
+            return self._input(name, place, value, None)
+        if self._takes_examples and dlpack.is_array(value) and not isinstance(value, np.generic):
+            array = as_array(value, name)
+            if isinstance(value, DimensionSize):
+                size = int(to_host(array))
+                return self._input(name, place, DimensionInputInfo((size, size, size)), array)
+            return self._input(name, place, InputInfo(array.shape, dtypes.BY_NUMPY[array.dtype]), array)
+        if not isinstance(value, (list, tuple, dict)):
+            return value
+        if len(place.keys) >= _DEEPEST:
+            raise TripyException(f"The argument {place.argument!r} nests more than {_DEEPEST} deep.")
+        before, is_dict = len(self.inputs), isinstance(value, dict)
+        items = {
+            key: self._replace(
+                each, f"{name}.{key}" if is_dict else f"{name}[{key}]", Place(place.argument, (*place.keys, key))
+            )
+            for key, each in (value.items() if isinstance(value, dict) else enumerate(value))
+        }
+        if len(self.inputs) == before:
+            return value
+        return items if is_dict else getattr(value, "_make", type(value))(items.values())
+
+    def _input(self, name: str, place: Place, info: Info, example: AnyArray | None) -> Tensor:
+        op = Op(p.INPUT, (), {"name": name, "info": info}, [(info.dtype, info.dims)], (new_origin("input"),))
+        op.result.name = name
+        self.inputs.append(op)
+        self.places.append(place)
+        self.examples.append(example)
+        return wrap(op.result, DimensionSize if isinstance(info, DimensionInputInfo) else Tensor)
+
+
+def find_inputs(places: Sequence[Place], args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Any]:
+    """What a call gives for each input. Its parameters are the arguments that held inputs when tracing."""
+    names = list(dict.fromkeys(place.argument for place in places))
+    given = dict(zip(names, args, strict=False))
+    if len(args) > len(names) or given.keys() & kwargs.keys() or given.keys() | kwargs.keys() != set(names):
+        got = f"{len(args)} by position" + f" and {list(kwargs)} by name" * bool(kwargs)
+        raise TripyException(f"Expected the arguments ({', '.join(names)}), but got {got}.")
+    given |= kwargs
+    found = []
+    for argument, keys in places:
+        value = given[argument]
+        for key in keys:
+            if not (
+                key in value
+                if isinstance(value, Mapping)
+                else isinstance(value, (list, tuple)) and key in range(len(value))
+            ):
+                raise TripyException(f"The argument {argument!r} must hold a tensor at {list(keys)}.")
+            value = value[key]
+        found.append(value)
+    return found
