@@ -1,0 +1,84 @@
+"""The only import of TensorRT, and what it has to say."""
+
+import functools
+import importlib.util
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from tripscope_core import dtypes
+from tripscope_core.errors import TripyException
+
+Listener = Callable[[str, str], None]  # severity, message
+
+DATA_TYPES = {
+    dtypes.float32: "FLOAT",
+    dtypes.float16: "HALF",
+    dtypes.bfloat16: "BF16",
+    dtypes.float8: "FP8",
+    dtypes.int4: "INT4",
+    dtypes.int8: "INT8",
+    dtypes.int32: "INT32",
+    dtypes.int64: "INT64",
+    dtypes.bool_: "BOOL",
+}
+DTYPES = {name: each for each, name in DATA_TYPES.items()}
+_listeners: dict[int, Listener] = {}  # by thread
+
+
+@functools.cache
+def tensorrt() -> Any:
+    try:
+        return importlib.import_module("tensorrt_rtx")
+    except ImportError as error:
+        advice = "It has no build for macOS" if sys.platform == "darwin" else "Install the package tensorrt-rtx-cu13"
+        raise TripyException(f"Lowering stops at MLIR, because TensorRT is missing ({error}). {advice}.") from None
+
+
+def is_installed() -> bool:
+    return importlib.util.find_spec("tensorrt_rtx") is not None
+
+
+def product_name() -> str:
+    return f"TensorRT-RTX {tensorrt().__version__}"
+
+
+def data_type(of: dtypes.dtype) -> Any:
+    return getattr(tensorrt().DataType, DATA_TYPES[of])
+
+
+def is_error(severity: str, message: str) -> bool:
+    """With no GPU, most errors are followed by a second one about the driver, which has nothing to do with them."""
+    return severity.endswith("ERROR") and not ("catchCudaError" in message and "driver version" in message)
+
+
+@functools.cache
+def logger() -> Any:
+    """TensorRT wants one logger for the whole process."""
+
+    def log(self: Any, severity: Any, message: str) -> None:
+        own = _listeners.get(threading.get_ident())
+        for listener in [own] if own else list(_listeners.values()):  # TensorRT has threads of its own
+            listener(severity.name, message)
+
+    return type("Logger", (tensorrt().ILogger,), {"log": log})()
+
+
+@contextmanager
+def listening(listener: Listener) -> Iterator[None]:
+    """Passes on what TensorRT logs during the block. Blocks do not nest."""
+    _listeners[threading.get_ident()] = listener
+    try:
+        yield
+    finally:
+        del _listeners[threading.get_ident()]
+
+
+@contextmanager
+def logged_errors() -> Iterator[list[str]]:
+    """Many calls report a failure only to the log."""
+    errors: list[str] = []
+    with listening(lambda severity, message: errors.append(message) if is_error(severity, message) else None):
+        yield errors

@@ -1,0 +1,56 @@
+"""Reads the builder's `Layers:` message, the only account of an engine's layers that needs no GPU.
+
+NVIDIA does not document its format, so the TensorRT-RTX version is pinned.
+"""
+
+import re
+from typing import NamedTuple
+
+from tripscope_core.errors import TripyException
+
+_LAYER = re.compile(r"Name: (.*?), LayerType: (\w+), (.*), StreamId: \d+,(?: EventId: \d+,)? Metadata: ?(.*)")
+_LIST = re.compile(r"(Inputs|Constants|Outputs): (\[\]|\[ \{.*? \}\])")
+_TENSOR = re.compile(
+    r"\{ Name: (.*?), (?:Location: \w+, )?Dimensions: \[(.*?)\],.*? Datatype: (\w+), Format: (.*?) \}(?=,|\])"
+)
+_TACTIC = re.compile(r"Tactic(?:Name|Value): (\S*)")
+
+
+class EngineTensor(NamedTuple):
+    name: str
+    shape: tuple[int, ...]  # -1 for a dynamic size
+    dtype: str  # in TensorRT's words, such as "Half"
+    format: str
+
+
+class EngineLayer(NamedTuple):
+    name: str
+    kind: str
+    inputs: list[EngineTensor]
+    constants: list[EngineTensor]
+    outputs: list[EngineTensor]
+    tactic: str
+    metadata: str
+
+
+def _tensors(text: str) -> list[EngineTensor]:
+    return [
+        EngineTensor(name, tuple(map(int, re.findall(r"-?\d+", dims))), dtype, layout)
+        for name, dims, dtype, layout in _TENSOR.findall(text)
+    ]
+
+
+def parse_layers(message: str) -> list[EngineLayer]:
+    layers = []
+    for line in message.split("\n")[1:]:  # splitlines() would also break at the separators inside metadata
+        if not line.strip():
+            break
+        found = _LAYER.fullmatch(line)
+        if not found:
+            raise TripyException(f"This version of TensorRT lists its layers in a form that is not known: {line[:200]}")
+        name, kind, middle, metadata = found.groups()
+        lists = dict(_LIST.findall(middle))
+        inputs, constants, outputs = (_tensors(lists.get(key, "")) for key in ("Inputs", "Constants", "Outputs"))
+        tactic = _TACTIC.search(middle)
+        layers.append(EngineLayer(name, kind, inputs, constants, outputs, tactic[1] if tactic else "", metadata))
+    return layers

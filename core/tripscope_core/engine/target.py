@@ -1,0 +1,48 @@
+"""What TensorRT makes of one MLIR module: the network, the engine and its runner, each when first needed."""
+
+import threading
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+from tripscope_core.engine.build import Build, Engine
+from tripscope_core.engine.gpu import AnyArray
+from tripscope_core.engine.network import Network, Options
+from tripscope_core.engine.runner import Runner
+from tripscope_core.mlir.module import Module
+from tripscope_core.trace.origins import Stack
+
+
+class Target:
+    def __init__(self, module: Module, options: Options, entry: Stack) -> None:
+        self.module, self.options, self._entry = module, options, entry
+        self.build: Build | None = None  # the latest attempt
+        self.listeners: list[Callable[[], None]] = []  # called, from any thread, when a build starts or ends
+        self._running = threading.Lock()
+
+    @cached_property
+    def network(self) -> Network:
+        return Network(self.module.graph)
+
+    def start_build(self) -> Build:
+        """Starts building, unless that is under way or over. An interrupted build is tried again."""
+        if self.build is None or (self.build.cancelled and self.build.engine is None):
+            self.build = Build(self.module, self.network, self.options, self._entry)
+            self.build.start(self._notify)
+            self._notify()
+        return self.build
+
+    def _notify(self) -> None:
+        for listener in list(self.listeners):
+            listener()
+
+    def engine(self) -> Engine:
+        return self.start_build().wait()
+
+    @cached_property
+    def runner(self) -> Runner:
+        return Runner(self.engine().plan, self.network.input_names, self.network.output_names)
+
+    def run(self, inputs: Sequence[AnyArray], stream: Any = None) -> list[AnyArray]:
+        with self._running:  # an execution context serves one run at a time
+            return self.runner(inputs, stream)

@@ -1,0 +1,54 @@
+"""The child process that builds one engine, so that a crash in TensorRT costs nothing else.
+
+It reads a pickled `build.Job` from standard input, writes the plan to standard output, and writes TensorRT's messages to
+standard error as lines of JSON. It exits as soon as its standard input closes.
+"""
+
+import json
+import os
+import pickle
+import sys
+import threading
+
+from tripscope_core.engine.bindings import is_error, listening
+from tripscope_core.engine.network import Network
+from tripscope_core.errors import TripyException
+from tripscope_core.mlir.module import Module
+
+
+def _say(kind: str, message: str) -> None:
+    print(f"\n{json.dumps([kind, message])}", file=sys.stderr, flush=True)
+
+
+def _relay(severity: str, message: str) -> None:
+    if is_error(severity, message):
+        _say("error", message)
+    elif severity == "WARNING":
+        _say("warning", message)
+    elif message.startswith("Layers:"):
+        _say("layers", message)
+
+
+def _exit_with_parent() -> None:
+    os.read(0, 1)
+    os._exit(1)
+
+
+def main() -> None:
+    output = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # whatever a library prints must not land in the plan
+    job = pickle.load(sys.stdin.buffer)
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    try:
+        network = Network(Module.parse(job.mlir, job.weights).graph)
+        with output, listening(_relay):
+            output.write(network.compile(job.options) or b"")
+    except TripyException as error:
+        _say("error", error.message)
+    except OSError as error:
+        _say("error", f"The engine could not be written to a temporary file: {error.strerror}.")
+    os._exit(0)  # nothing is worth tearing down
+
+
+if __name__ == "__main__":
+    main()

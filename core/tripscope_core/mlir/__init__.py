@@ -1,0 +1,1 @@
+"""The `tensorrt` dialect and the passes over it."""

@@ -1,0 +1,1 @@
+"""Where MLIR looks for the Python side of a dialect."""
