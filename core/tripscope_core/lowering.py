@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from tripscope_core import config
+from tripscope_core.collector import no_full_collections
 from tripscope_core.engine.network import Network, Options
 from tripscope_core.engine.readback import Readback, read_back
 from tripscope_core.engine.target import Target
@@ -46,6 +47,7 @@ class Lowering:
                 self.stopped = error
             logger.timing(f"Lowering {traced.trace.graph.name} took {time.perf_counter() - start:.3f} s.")
 
+    @no_full_collections()
     def _lower(self, options: Options) -> None:
         logger.trace(self.traced.trace.__str__)
         module = from_trace(self.traced.trace)

@@ -22,6 +22,7 @@ def io_names(graph: Graph) -> tuple[list[str], list[str]]:
     taken = dict.fromkeys(outputs)
     for op in graph.inputs:
         name = re.sub(r"[^A-Za-z0-9_.\[\]]|(?<=op)(?=\d+[_\]])", "_", op.attrs["name"])[:200]
+        name = name if name[:1].isalpha() else f"input{name}"  # the compiler keeps names like "_" for itself
         while name in taken:
             name += "_"
         taken[name] = None

@@ -1,7 +1,7 @@
 """The child process that builds one engine, so that a crash in TensorRT costs nothing else.
 
-It reads a pickled `build.Job` from standard input, writes the plan to standard output, and writes TensorRT's messages to
-standard error as lines of JSON. It exits as soon as its standard input closes.
+It reads a pickled `build.Job` from standard input, writes the plan to standard output, and writes TensorRT's messages
+to standard error as lines of JSON. It exits as soon as its standard input closes.
 """
 
 import json

@@ -107,11 +107,11 @@ class Parameters:
 
 def type_checked(initializer: Callable[P, None]) -> Callable[P, None]:
     """Checks the arguments of a class's `__init__`."""
-    parameters = functools.cache(lambda kind: Parameters(initializer, kind.__name__))
+    parameters = functools.cache(lambda name: Parameters(initializer, name))
 
     @functools.wraps(initializer)
     def checked(*args: P.args, **kwargs: P.kwargs) -> None:
-        parameters(type(args[0])).bind(args, kwargs)
+        parameters(type(args[0]).__name__).bind(args, kwargs)
         initializer(*args, **kwargs)
 
     return checked

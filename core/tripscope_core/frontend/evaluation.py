@@ -54,7 +54,7 @@ def compute(value: Value) -> AnyArray:
     ops = ancestors([value])
     inputs = [op for op in ops if op.prim is p.INPUT]
     graph = Graph("eval", inputs, [op for op in ops if op.prim is not p.INPUT], [value])
-    return np.array(interpret(graph, [_stand_in(op.attrs["info"]) for op in inputs])[0], order="C")
+    return interpret(graph, [_stand_in(op.attrs["info"]) for op in inputs])[0]
 
 
 def _note_what_is_frozen(value: Value, array: Array, shapes: Shapes) -> None:

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from tripscope_core.collector import no_full_collections
 from tripscope_core.engine.gpu import AnyArray
 from tripscope_core.errors import TripyException
 from tripscope_core.frontend.arguments import describe
@@ -58,6 +59,7 @@ def _call(function: Callable[..., Any], arguments: Arguments, recording: Recordi
         active.recording, here.boundary, here.entry, here.module = outer
 
 
+@no_full_collections()
 def trace_function(
     function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any], examples: bool
 ) -> Traced:

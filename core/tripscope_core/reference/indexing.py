@@ -15,8 +15,10 @@ def strided(x: Array, starts: Sequence[int], shape: Shape, strides: Sequence[int
     """A view. A stride of 0 repeats one element, which is how a network broadcasts."""
     if 0 in shape:
         return np.empty(shape, x.dtype)
-    ahead = x[(*(slice(start, None, stride or 1) for start, stride in zip(starts, strides, strict=True)), ...)]
-    view = ahead[(*(slice(size if stride else 1) for size, stride in zip(shape, strides, strict=True)), ...)]
+    if not shape:
+        return x
+    ahead = x[tuple(slice(start, None, stride or 1) for start, stride in zip(starts, strides, strict=True))]
+    view = ahead[tuple(slice(size if stride else 1) for size, stride in zip(shape, strides, strict=True))]
     return view if view.shape == shape else np.broadcast_to(view, shape)
 
 
@@ -59,11 +61,9 @@ def gather(op: Op, shape: Shape, x: Array, index: Array) -> Array:
     if not outside.any():
         return np.asarray(x.take(index, axis))
     logger.warning(f"{_describe(index, axis, x.shape[axis])} It gives 0.\n{op.stack.excerpt()}")
-    result = np.zeros(shape, x.dtype)
-    if x.shape[axis]:
-        inside = ~outside.reshape(index.shape + (1,) * (x.ndim - axis - 1))
-        np.copyto(result, x.take(np.where(outside, 0, index), axis), where=inside)
-    return result
+    trailing = (1,) * (x.ndim - axis - 1)
+    picked = x.take(np.where(outside, 0, index), axis)
+    return np.where(outside.reshape(index.shape + trailing), np.zeros((), x.dtype), picked)
 
 
 def gather_elements(op: Op, shape: Shape, x: Array, index: Array) -> Array:

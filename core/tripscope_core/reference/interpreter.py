@@ -25,7 +25,7 @@ def apply(op: Op, operands: Sequence[Array]) -> list[Array]:
 
 
 def interpret(graph: Graph, inputs: Sequence[Array]) -> list[Array]:
-    """The graph's outputs, which may be views of inputs or weights. A value is freed after its last use."""
+    """The graph's outputs, as contiguous arrays of their own. A value is freed after its last use."""
     last_user: dict[Value, Op | None] = {value: op for op in graph.ops for value in (*op.results, *op.operands)}
     last_user |= dict.fromkeys(graph.outputs)
     values = {op.result: array for op, array in zip(graph.inputs, inputs, strict=True)}
@@ -35,4 +35,10 @@ def interpret(graph: Graph, inputs: Sequence[Array]) -> list[Array]:
             for value in (*op.operands, *op.results):
                 if last_user[value] is op:
                     values.pop(value, None)
-    return [values[value] for value in graph.outputs]
+    taken = {id(array) for array in inputs} | {id(op.attrs.get("data")) for op in graph.ops}
+    outputs = []
+    for array in (values[value] for value in graph.outputs):
+        is_shared = id(array) in taken or not array.flags.owndata
+        outputs.append(np.array(array, order="C", copy=is_shared or None))
+        taken.add(id(array))
+    return outputs

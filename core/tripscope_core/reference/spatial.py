@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from tripscope_core.dtypes import Array
+from tripscope_core.reference.indexing import strided
 from tripscope_core.reference.numerics import floats, is_integer
 from tripscope_core.trace import prims as p
 from tripscope_core.trace.graph import Op
@@ -52,13 +53,14 @@ def deconvolution(op: Op, shape: Shape, x: Array, kernel: Array, bias: Array | N
     for tap, part in _taps(op, kernel.shape[2:], x.shape[2:]):
         weights = np.ascontiguousarray(kernel[tap], np.float32).reshape(groups, -1, kernel.shape[1])
         result[part] += (weights.swapaxes(1, 2) @ source).reshape(shape[:2] + x.shape[2:])
-    kept = (slice(pre, pre + size) for pre, size in zip(op.attrs["pre_padding"], shape[2:], strict=True))
-    return _biased(result[(..., *kept)], bias)
+    starts = (0, 0, *op.attrs["pre_padding"])
+    return _biased(strided(result, starts, shape, (1,) * len(shape)), bias)
 
 
 def _pool(op: Op, shape: Shape, padded: Array, combine: np.ufunc) -> Array:
     window = tuple(op.attrs["kernel_dims"])
-    return functools.reduce(combine, (padded[part] for _, part in _taps(op, window, shape[-len(window) :])))
+    parts = (padded[part] for _, part in _taps(op, window, shape[-len(window) :]))
+    return np.asarray(functools.reduce(combine, parts))
 
 
 def max_pooling(op: Op, shape: Shape, x: Array) -> Array:
@@ -79,7 +81,7 @@ def _cubic_weight(distance: Array) -> Array:
 def _resize_axis(op: Op, x: Array, axis: int, new: int) -> Array:
     old, target = x.shape[axis], np.arange(new)
     if op.prim is p.RESIZE_NEAREST:
-        return x.take(target * old // max(new, 1), axis)
+        return np.asarray(x.take(target * old // max(new, 1), axis))
     if op.attrs["align_corners"]:
         source = target * (old - 1) / max(new - 1, 1)
     else:

@@ -17,14 +17,16 @@ Attributes = dict[str, Any]
 class Value:
     """One result of an op."""
 
-    __slots__ = ("dims", "dtype", "from_input", "name", "op")
+    __slots__ = ("dims", "dtype", "from_input", "name")
 
-    def __init__(self, op: "Op", dtype: dtype, dims: Dims, from_input: bool) -> None:
-        self.op = op
-        self.dtype = dtype
-        self.dims = dims
-        self.from_input = from_input
-        self.name: str | None = None  # only if the user gave one
+    dtype: dtype
+    dims: Dims
+    from_input: bool
+    name: str | None  # only if the user gave one
+
+    @property
+    def op(self) -> "Op":
+        raise NotImplementedError
 
     @property
     def rank(self) -> int:
@@ -36,17 +38,31 @@ class Value:
         return self.op.attrs["data"] if self.op.prim is prims.CONSTANT else None
 
 
-class Op:
-    """An application of a primitive. `note` is the reason for an op that a pass added."""
+class _LaterResult(Value):
+    __slots__ = ("_op",)
 
-    __slots__ = ("attrs", "note", "operands", "origins", "prim", "results")
+    def __init__(self, op: "Op", of: dtype, dims: Dims) -> None:
+        self._op, self.dtype, self.dims, self.from_input, self.name = op, of, dims, op.from_input, None
+
+    @property
+    def op(self) -> "Op":
+        return self._op
+
+
+class Op(Value):
+    """An application of a primitive. `note` is the reason for an op that a pass added.
+
+    An op is its own first result. So the two form no cycle, and an evaluated tensor's memory is freed with the tensor.
+    """
+
+    __slots__ = ("_later", "attrs", "note", "operands", "origins", "prim")
 
     def __init__(
         self,
         prim: prims.Prim,
         operands: Sequence[Value],
         attrs: Attributes,
-        types: Iterable[tuple[dtype, Dims]],
+        types: Sequence[tuple[dtype, Dims]],
         origins: tuple[Origin, ...] = (),
         note: str | None = None,
     ) -> None:
@@ -55,14 +71,24 @@ class Op:
         self.attrs = attrs
         self.origins = origins
         self.note = note
-        from_input = prim is prims.INPUT
+        self.name = None
+        self.dtype, self.dims = types[0]
+        self.from_input = prim is prims.INPUT
         for operand in operands:
-            from_input |= operand.from_input
-        self.results = [Value(self, dtype, dims, from_input) for dtype, dims in types]
+            self.from_input |= operand.from_input
+        self._later = tuple(_LaterResult(self, *each) for each in types[1:]) if len(types) > 1 else ()
+
+    @property
+    def op(self) -> "Op":
+        return self
 
     @property
     def result(self) -> Value:
-        return self.results[0]
+        return self
+
+    @property
+    def results(self) -> tuple[Value, ...]:
+        return (self, *self._later)
 
     @property
     def stack(self) -> Stack:

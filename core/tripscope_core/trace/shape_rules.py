@@ -224,7 +224,10 @@ def _slice(op: Op, x: Facts, start: Facts, size: Facts, stride: Facts, fill: Fac
 
 @_rule(p.GATHER)
 def _gather(op: Op, x: Facts, index: Facts) -> Shape:
-    return _replace(x.shape, op.attrs["dim"], *index.shape)
+    axis = op.attrs["dim"]
+    if x.shape[axis] == 0 and low(product(index.shape)) > 0:
+        raise _error(op, f"dim {axis} of the shape {x.shape} is empty, so there is nothing to pick.")
+    return _replace(x.shape, axis, *index.shape)
 
 
 @_rule(p.GATHER_ELEMENTS)

@@ -140,7 +140,8 @@ def _values(input: Tensor, other: Tensor) -> Sequence[np.ndarray]:
 @public_op(alike("input", "other", ORDINARY), All())
 def equal(input: Tensor, other: Tensor) -> bool:
     """Evaluates both tensors, and tells whether all their elements are equal."""
-    return np.array_equal(*_values(input, other))
+    a, b = _values(input, other)
+    return np.array_equal(a, b)
 
 
 @public_op(alike("input", "other", FLOATS), All())

@@ -3,10 +3,12 @@
 A size is an int or a DimensionSize. With ints alone the arithmetic happens in Python, and else in the trace.
 """
 
+import contextlib
 from collections.abc import Sequence
 from typing import Any, Literal
 
 from tripscope_core.dtypes import INDICES, ORDINARY, bool_, float16, float32, int32
+from tripscope_core.errors import TripyException
 from tripscope_core.frontend.arguments import describe
 from tripscope_core.frontend.constraints import GetInput, OneOf
 from tripscope_core.frontend.ops.binary import maximum, minimum, where
@@ -15,7 +17,7 @@ from tripscope_core.frontend.ops.conversion import cast
 from tripscope_core.frontend.ops.gathers import gather
 from tripscope_core.frontend.ops.shaping import WITH_INT4, WITHOUT_INT8, squeeze
 from tripscope_core.frontend.public import RESULT, declared_like, keeps_dtype, public_op
-from tripscope_core.frontend.recording import note
+from tripscope_core.frontend.recording import active, note
 from tripscope_core.frontend.tensor import DimensionSize, Tensor, emit
 from tripscope_core.trace import prims as p
 from tripscope_core.trace.origins import because
@@ -50,6 +52,14 @@ def _bound(bound: Any) -> Size:
     return max(-_LARGEST, min(int(bound), _LARGEST)) if isinstance(bound, int) else bound
 
 
+def _note_low_bound(bound: int, length: Size) -> None:
+    if bound < 0 and isinstance(length, Tensor) and active.recording:
+        with contextlib.suppress(TripyException):  # sizes that do not fit are for the lowering to report
+            (length,) = active.recording.shapes_at_opt[length._value].contents or [None]
+    if isinstance(length, int) and bound < -length:
+        note("library-bug", "With a negative step, nvtripy clamps a bound below -size unlike Python, as this does.")
+
+
 def _window(item: slice, length: Size) -> tuple[Size, Size, Size]:
     """The start, the number of elements and the step."""
     start, stop, step = map(_bound, (item.start, item.stop, 1 if item.step is None else item.step))
@@ -57,9 +67,7 @@ def _window(item: slice, length: Size) -> tuple[Size, Size, Size]:
     if isinstance(step, int) and step <= 0:
         if step == 0:
             raise error("the step of a slice cannot be 0.")
-        known = length if isinstance(length, int) else None
-        if known is not None and any(isinstance(each, int) and each < -known for each in (start, stop)):
-            note("library-bug", "With a negative step, nvtripy clamps a bound below -size unlike Python, as this does.")
+        _note_low_bound(min([0, *(each for each in (start, stop) if isinstance(each, int))]), length)
     last = None if forward else length - 1
     start = (
         _by_sign(step, 0, last)
