@@ -2,8 +2,10 @@
 
 from tripscope_core import config, types
 from tripscope_core.dtypes import bfloat16, dtype, float8, float16, float32, floating, int4, int8, int32, int64, integer
+from tripscope_core.dtypes import bool_ as bool
 from tripscope_core.errors import TripyException
 from tripscope_core.executable import Executable, compile
+from tripscope_core.frontend import methods as _methods
 from tripscope_core.frontend.constraints import GetInput, GetReturn, If, OneOf
 from tripscope_core.frontend.devices import Stream, default_stream, device
 from tripscope_core.frontend.modules.convolution import Conv, ConvTranspose
@@ -48,8 +50,6 @@ from tripscope_core.frontend.ops.unary import cos, exp, gelu, log, relu, rsqrt, 
 from tripscope_core.frontend.tensor import DimensionSize, Tensor
 from tripscope_core.logs import logger
 from tripscope_core.trace.inputs import Bounds, DimensionInputInfo, InputInfo, NamedDimension
-from tripscope_core.dtypes import bool_ as bool
-from tripscope_core.frontend import methods as _methods
 
 _methods.attach()
 

@@ -1,0 +1,3 @@
+from tripscope.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,29 @@
+"""The two ways in."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from tripscope.exploration import Exploration
+from tripscope_core.frontend.tracing import trace_function
+from tripscope_core.trace.trace import Trace
+
+
+def trace(f: Callable[..., Any], *args: Any, kwargs: Mapping[str, Any] = {}) -> Trace:
+    """Traces `f` on the arguments that `explore` takes. `str()` of the result is nvtripy's text."""
+    traced = trace_function(f, args, kwargs, examples=True)
+    if traced.error:
+        raise traced.error
+    return traced.trace
+
+
+def explore(
+    f: Callable[..., Any], *args: Any, kwargs: Mapping[str, Any] = {}, optimization_level: int = 3
+) -> Exploration:
+    """Traces and lowers a function or a module. Display the result to see every stage.
+
+    A tensor or an array among the arguments is an input with example values, a `tp.InputInfo` is one without, and
+    anything else is a constant. If `f` is wrong, the result's `error` says how, and the stages up to there remain.
+    """
+    from tripscope_core.lowering import Lowering  # loads MLIR
+
+    return Exploration(Lowering(trace_function(f, args, kwargs, examples=True), optimization_level))

@@ -1,0 +1,75 @@
+"""Stages and nodes, as views of the report's data."""
+
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
+
+from tripscope.report.tables import Json, Tables
+
+
+class Node:
+    """An op or a layer."""
+
+    def __init__(self, data: Json, tables: Tables) -> None:
+        self._data, self._tables = data, tables
+        self.name: str = data["name"]
+        self.kind: str = data["kind"]
+        #: The path of the module that it belongs to, such as "blocks.3.attn".
+        self.module: str = data.get("module", "")
+        #: Why it exists, if the user did not write it.
+        self.reason: str | None = data.get("reason")
+        #: The grounds for an engine layer's `lines`, if TensorRT did not report them.
+        self.inferred: str | None = data.get("inferred")
+        #: None where nothing was measured.
+        self.time_ms: float | None = data.get("time_ms")
+
+    @cached_property
+    def lines(self) -> list[tuple[str, int]]:
+        """The file and the line of the user's code behind it, innermost frames first."""
+        tables = self._tables
+        stacks = [tables.calls[tables.origins[origin]]["stack"] for origin in self._data["origins"]]
+        frames = [tables.frames[each] for depth in itertools.zip_longest(*stacks) for each in depth if each is not None]
+        return list(dict.fromkeys((tables.sources[frame["source"]]["path"], frame["line"]) for frame in frames))
+
+    def __repr__(self) -> str:
+        return f"<Node {self.name}: {self.kind}>"
+
+
+class Stage:
+    def __init__(self, data: Json, tables: Tables) -> None:
+        self.name: str = data["name"]
+        self.summary: str = data["summary"]
+        self.text: str = data["text"]
+        #: In the order in which they run, without the inputs.
+        self.nodes = [Node(node, tables) for node in data["nodes"] if node["role"] != "input"]
+
+    def __str__(self) -> str:
+        return self.text
+
+    def __repr__(self) -> str:
+        return f"<Stage {self.name}: {len(self.nodes)} nodes>"
+
+
+class Stages(Mapping[str, Stage]):
+    """The stages that the lowering reached, in order. Asking for a later one raises what stopped it."""
+
+    def __init__(self, names: Sequence[str], make: Callable[[str], Stage]) -> None:
+        self._names, self._make = names, make
+        self._made: dict[str, Stage] = {}
+
+    def __getitem__(self, name: str) -> Stage:
+        if name not in self._made:
+            self._made[name] = self._make(name)
+        return self._made[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._names  # without waiting for the engine
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def __repr__(self) -> str:
+        return f"<Stages {', '.join(self)}>"

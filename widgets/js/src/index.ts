@@ -1,0 +1,2 @@
+export { default } from "./widget";
+export { mountPage } from "./page";
