@@ -1,0 +1,23 @@
+"""Timing and reporting for the benchmarks."""
+
+import gc
+import statistics
+import time
+
+
+def medians(*functions, repeats=5):
+    """The median seconds of each. They take turns, so that a busy machine slows them alike."""
+    times = [[] for _ in functions]
+    for _ in range(repeats):
+        for function, taken in zip(functions, times, strict=True):
+            gc.collect()
+            start = time.perf_counter()
+            result = function()
+            taken.append(time.perf_counter() - start)
+            del result
+    return [statistics.median(taken) for taken in times]
+
+
+def report(what, figure, most=None, detail=""):
+    verdict = "" if most is None else f"{'ok' if figure <= most else 'MISSED'} (at most {most})"
+    print(f"{what:52} {figure:7.2f}  {verdict:22} {detail}", flush=True)

@@ -1,0 +1,30 @@
+import os
+import shutil
+
+import pytest
+
+from tripscope_core.engine import gpu
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and gpu.missing():
+        pytest.skip(f"needs a GPU, but {gpu.missing()}")
+    if item.get_closest_marker("browser") and not shutil.which("chromium"):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs `chromium` on PATH")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from browser import chromium
+
+    with chromium() as launched:
+        yield launched
+
+
+@pytest.fixture
+def page(browser):
+    opened, errors = browser.new_page(viewport={"width": 1300, "height": 950}), []
+    opened.on("pageerror", lambda error: errors.append(error.stack or str(error)))
+    yield opened
+    opened.close()
+    assert not [error for error in errors if "blob:" in error]  # our code runs from a blob
