@@ -1,5 +1,6 @@
 """Module, its parameters, and Sequential."""
 
+import reprlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
@@ -154,6 +155,7 @@ class Module:
                     filled = ones(old.shape, old.dtype if old.dtype in dtypes.ORDINARY else dtypes.float32)
                     holder[key] = declare(cast(filled, old.dtype), old.shape)
 
+    @reprlib.recursive_repr()
     def __repr__(self) -> str:
         lines = [f"{name}: {each.dtype}{list(_shape(each))}," for name, each in self.named_parameters()]
         lines += [line for name, child in self.named_children() for line in f"{name}: {child!r},".split("\n")]
