@@ -48,7 +48,7 @@ class Build:
         self.error: TripyException | None = None
         self.cancelled = False
         self._network, self._entry = network, entry
-        weights = {name: pickle.PickleBuffer(data) for name, data in module.weights.items()}  # type: ignore[arg-type]
+        weights = {name: pickle.PickleBuffer(data.data) for name, data in module.weights.items()}
         self._job = Job(module.print(locations=False), weights, options)
         self._process: subprocess.Popen[bytes] | None = None
         self._lock = threading.Lock()
