@@ -10,7 +10,7 @@ export PATH := $(PATH):$(abspath $(BIN))
 .PHONY: lab test lint format fuzz benchmark benchmark-gpu screenshot
 
 lab: $(VENV)/installed
-	$(BIN)/jupyter lab notebooks/tour.ipynb
+	$(BIN)/jupyter lab --allow-root notebooks/tour.ipynb
 
 test: lint
 	$(BIN)/pytest -n 2

@@ -111,6 +111,7 @@ def test_dividing_a_size_by_zero_is_refused_at_its_line():
 
 
 def test_an_interrupt_ends_the_child_and_the_build_can_start_again():
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a job in the background starts with it ignored
     x, before = tripscope.explore(lambda a: a * a, VECTOR), children()
 
     def interrupt():

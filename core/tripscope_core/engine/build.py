@@ -14,6 +14,7 @@ import time
 from collections.abc import Callable
 from typing import IO, Any, NamedTuple
 
+from tripscope_core.engine import gpu
 from tripscope_core.engine.bindings import product_name
 from tripscope_core.engine.log import EngineLayer, parse_layers
 from tripscope_core.engine.network import Network, Options
@@ -29,6 +30,7 @@ class Job(NamedTuple):
     mlir: str
     weights: dict[str, Any]
     options: Options
+    for_this_gpu: bool
 
 
 class Engine(NamedTuple):
@@ -49,7 +51,7 @@ class Build:
         self.cancelled = False
         self._network, self._entry = network, entry
         weights = {name: pickle.PickleBuffer(data.data) for name, data in module.weights.items()}
-        self._job = Job(module.print(locations=False), weights, options)
+        self._job = Job(module.print(locations=False), weights, options, not gpu.missing())
         self._process: subprocess.Popen[bytes] | None = None
         self._lock = threading.Lock()
         self._ended = threading.Event()

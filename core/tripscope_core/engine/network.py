@@ -68,7 +68,7 @@ class Network:
             tensor.name = name
             self.definition.mark_output(tensor)
 
-    def compile(self, options: Options) -> Any:
+    def compile(self, options: Options, for_this_gpu: bool = False) -> Any:
         """The plan, or None. This can kill the process, so it is for the worker to call."""
         trt, config = tensorrt(), self.builder.create_builder_config()
         config.profiling_verbosity = trt.ProfilingVerbosity.DETAILED  # or the layers are not listed
@@ -76,6 +76,9 @@ class Network:
         config.builder_optimization_level = options.optimization_level
         if not options.allow_tf32:
             config.clear_flag(trt.BuilderFlag.TF32)
+        if for_this_gpu:  # the default targets leave out Turing, and do not name Hopper
+            config.num_compute_capabilities = 1
+            config.set_compute_capability(trt.ComputeCapability.CURRENT, 0)
         config.add_optimization_profile(self._profile())
         return self.builder.build_serialized_network(self.definition, config)
 

@@ -16,7 +16,7 @@ _ALIGNMENT = 256
 
 
 def _allocator() -> Any:
-    """For an output whose shape depends on data. It ends up with the attributes `memory` and `shape`."""
+    """For an output whose shape depends on data. After a run it has the attributes `memory` and `shape`."""
 
     def reallocate_output_async(self: Any, name: str, old: int, size: int, alignment: int, stream: int) -> int:
         self.memory = gpu.cupy().cuda.alloc(max(size, 1))
@@ -45,6 +45,7 @@ class Runner:
         self._outputs = {name: DTYPES[self.engine.get_tensor_dtype(name).name] for name in outputs}
         host = trt.TensorLocation.HOST
         self._on_host = {name for name in (*inputs, *outputs) if self.engine.get_tensor_location(name) == host}
+        self._allocators: dict[str, Any] = {}
         self._nothing = self._cupy.cuda.alloc(1)  # even an empty tensor needs an address
 
     def __call__(self, inputs: Sequence[AnyArray], stream: Any = None) -> list[AnyArray]:
@@ -81,9 +82,10 @@ class Runner:
         if errors:
             return None
         if -1 in tuple(shape):
-            allocator = _allocator()
-            self.context.set_output_allocator(name, allocator)
-            return allocator
+            if name not in self._allocators:
+                self._allocators[name] = _allocator()
+                self.context.set_output_allocator(name, self._allocators[name])
+            return self._allocators[name]
         return self._bind(name, (np if name in self._on_host else self._cupy).empty(tuple(shape), dtypes.storage(of)))
 
     def _finish(self, output: Any, of: dtypes.dtype) -> AnyArray:

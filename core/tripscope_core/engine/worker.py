@@ -42,7 +42,7 @@ def main() -> None:
     try:
         network = Network(Module.parse(job.mlir, job.weights).graph)
         with output, listening(_relay):
-            output.write(network.compile(job.options) or b"")
+            output.write(network.compile(job.options, job.for_this_gpu) or b"")
     except TripyException as error:
         _say("error", error.message)
     except OSError as error:
