@@ -32,6 +32,7 @@ def indices(*shape):
         ("a + b", floats((1, 2, 4)), floats(3), "at `opt`"),
         ("a @ b", floats(2, 3), floats(4, 5), "inner sizes 3 and 4"),
         ("a.reshape((5,))", floats(2, 3), floats(), "6 elements"),
+        ("a.reshape((a.shape[0], -1))", floats(0, 3), floats(), "divide by zero to work out the size that is -1"),
         ("a.squeeze(0)", floats(2, 3), floats(), "cannot reshape"),
         ("a[3]", floats(3), floats(), "index 3 is out of range"),
         ("a[-4]", floats(3), floats(), "index -4 is out of range"),

@@ -94,12 +94,20 @@ def _same(op: Op, x: Facts) -> Shape:
     return x.shape
 
 
-@_rule(*p.BINARY, p.WHERE)
+@_rule(*(p.BINARY - {p.DIV, p.FLOOR_DIV}), p.WHERE)
 def _elementwise(op: Op, first: Facts, *others: Facts) -> Shape:
     shape = first.shape
     for other in others:
         shape = _broadcast(op, shape, other.shape)
     return shape
+
+
+@_rule(p.DIV, p.FLOOR_DIV)
+def _divide(op: Op, a: Facts, b: Facts) -> Shape:
+    if b == ((), (0,)) and op.from_input:  # it may be a size, and TensorRT stops at such a one
+        purpose = op.origins[0].reason if op.origins else None
+        raise _error(op, f"would divide by zero to {purpose}." if purpose else "would divide by zero.")
+    return _elementwise(op, a, b)
 
 
 @_rule(p.LAYER_NORM, p.INSTANCE_NORM)
