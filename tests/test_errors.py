@@ -33,6 +33,18 @@ def indices(*shape):
         ("a @ b", floats(2, 3), floats(4, 5), "inner sizes 3 and 4"),
         ("a.reshape((5,))", floats(2, 3), floats(), "6 elements"),
         ("a.reshape((a.shape[0], -1))", floats(0, 3), floats(), "divide by zero to work out the size that is -1"),
+        ("a.cast(tp.int4)", floats((1, 3, 5)), floats(), "in pairs"),
+        ("tp.quantize(a, [1.0, 2.0], tp.int8, 0)", floats((1, 2, 4), 2), floats(), "along a dynamic dim"),
+        ("tp.quantize(a, [[1.0, 2.0]], tp.int4)", floats((2, 4, 8), 2), floats(), "along a dynamic dim"),
+        ("tp.resize(a, scales=(2, 1, 1, 1))", floats(1, 1, 2, 2), floats(), "more than the last 3 dims"),
+        ("tp.avgpool(a, (320, 320))", floats(1, 1, 320, 320), floats(), "use tp.mean"),
+        ("tp.Tensor([1], shape=[1])", floats(), floats(), "'shape'"),
+        ("tp.InputInfo([1])", floats(), floats(), "'dtype'"),
+        ("tp.device()", floats(), floats(), "'device'"),
+        ("tp.compile(tp.exp, args=a)", floats(), floats(), "must be Sequence"),
+        ("tp.Linear(-2, 2)", floats(), floats(), "(2, -2)"),
+        ("tp.Linear(2, 2).load_state_dict(None)", floats(), floats(), "must be Mapping"),
+        ("a.eval()", floats(2), floats(), "evaluated while compiling"),
         ("a.squeeze(0)", floats(2, 3), floats(), "cannot reshape"),
         ("a[3]", floats(3), floats(), "index 3 is out of range"),
         ("a[-4]", floats(3), floats(), "index -4 is out of range"),
@@ -136,6 +148,21 @@ def test_a_stage_that_was_not_reached_raises_what_stopped_the_lowering():
     with pytest.raises(KeyError, match="There is no stage 'engin'"):
         x.stages["engin"]
     assert [stage["status"] for stage in x.report()["stages"]][:4] == ["ready", "ready", "failed", "skipped"]
+
+
+def test_an_input_whose_values_decide_a_shape_needs_bounds():
+    error = explore_expression("tp.ones((tp.where(b > 0, 3, 4),))", floats(), indices()).error
+    assert "DimensionInputInfo" in error.message and error.lines == [("<cell>", 2)]
+
+
+def test_dims_of_one_name_must_agree():
+    with pytest.raises(tp.TripyException, match="one `opt`, not 2 and 3"):
+        explore_expression("a", floats(tp.NamedDimension("n", 1, 2, 3)), floats(tp.NamedDimension("n", 1, 3, 5)))
+
+
+def test_a_result_too_large_for_memory_is_an_error():
+    with pytest.raises(tp.TripyException, match="not enough memory"):
+        tp.ones((2**20,) * 3).eval()
 
 
 def test_an_argument_that_holds_itself_is_refused():

@@ -170,3 +170,12 @@ def test_sequential_is_a_container():
     modules = tp.Sequential(linear, tp.relu)
     assert (len(modules), list(modules), modules[-1], modules["0"]) == (2, [linear, tp.relu], tp.relu, linear)
     assert list(modules.named_children()) == [("0", linear)]
+    setattr(modules, "0", tp.exp)
+    assert modules(tp.Tensor([0.0])).tolist() == [1] and modules.state_dict() == {}
+
+
+def test_dummy_parameters_leave_the_optional_input_scale_alone():
+    linear = tp.Linear(2, 1, quant_dtype=tp.int8)
+    linear.initialize_dummy_parameters()
+    linear.weight_scale = tp.Tensor(0.5)
+    assert linear(tp.Tensor([[1.25, 2.0]])).tolist() == [[4.25]]

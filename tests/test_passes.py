@@ -1,6 +1,7 @@
 """What each pass makes of a program, and what it must keep."""
 
 import gc
+import operator
 import tracemalloc
 
 import numpy as np
@@ -93,6 +94,22 @@ def test_int32_cumsum_is_exact_beyond_float32():
     a = np.int32([2**24, 1, 1, 2**30 + 1])
     x = tripscope.explore(lambda a: tp.cumsum(a, 0), a)
     assert assert_stages_agree(x, [a])[0].tolist() == a.cumsum().tolist()
+    assert_builds(x)
+
+
+@pytest.mark.parametrize("combine", [operator.mul, operator.sub, operator.eq, operator.mod, lambda a, b: a + True])
+def test_arithmetic_on_bools_can_decide_a_shape(combine):
+    x = tripscope.explore(lambda x: tp.ones((tp.where(combine(x.shape[0] > 2, x.shape[0] > 1), 3, 4),)), DYNAMIC)
+    for rows in (2, 3):
+        (result,) = assert_stages_agree(x, [np.ones((rows, 6), np.float32)])
+        assert len(result) == (3 if combine(rows > 2, True) else 4)
+    assert_builds(x)
+
+
+def test_a_number_can_be_divided_by_int4():
+    a = np.float32([1, 2, -2, 7])
+    x = tripscope.explore(lambda a: 3 // a.cast(tp.int4), a)
+    assert assert_stages_agree(x, [a])[0].tolist() == [3, 1, -2, 0]
     assert_builds(x)
 
 

@@ -1,5 +1,6 @@
 """Laziness, devices, DLPack, and evaluating while tracing."""
 
+import copy
 import gc
 import weakref
 
@@ -29,6 +30,31 @@ def test_eval_makes_a_gpu_constant_in_place():
     assert doubled.eval() is doubled and doubled.shape == (2,) and isinstance(doubled.shape[0], int)
     assert tensor.eval().device == doubled.device == GPU
     assert repr(doubled) == "tensor([2., 4.], dtype=float32, loc=gpu:0, shape=(2,))"
+
+
+def test_an_evaluated_tensor_no_longer_follows_its_array():
+    array = np.ones(2, np.float32)
+    tensor = tp.Tensor(array).eval()
+    array[:] = 7
+    assert tensor.tolist() == [1, 1]
+
+
+def test_a_long_lazy_tensor_can_be_deep_copied():
+    tensor = tp.Tensor([0])
+    for _ in range(1000):
+        tensor = tensor + 1
+    assert copy.deepcopy(tensor).tolist() == [1000]
+
+
+def test_a_size_input_can_be_frozen_and_then_used():
+    x = tripscope.explore(lambda n: tp.full((int(n),), n), tp.DimensionInputInfo((1, 2, 4)))
+    assert [finding.kind for finding in x.findings] == ["frozen-dim"]
+    assert x.run(2, stage="network")[0].tolist() == [2, 2]
+
+
+def test_asserting_a_static_size_is_silent(capsys):
+    x = tripscope.explore(lambda x: x if x.shape[1] == 3 else None, BATCHED)
+    assert (x.error, x.findings, capsys.readouterr().out) == (None, [], "")
 
 
 def test_a_dropped_tensor_frees_its_memory_with_no_collection():

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from tripscope_core.arguments import describe, type_checked
 from tripscope_core.engine import gpu
 from tripscope_core.errors import TripyException
 from tripscope_core.files import StrPath
 from tripscope_core.frontend import devices
-from tripscope_core.frontend.arguments import describe
 from tripscope_core.frontend.evaluation import compute, new_constant
 from tripscope_core.frontend.signature import Place, find_inputs
 from tripscope_core.frontend.tensor import DimensionSize, Tensor, wrap
@@ -50,7 +50,7 @@ class Executable:
         self.input_infos: dict[str, Info] = target.module.graph.infos
         self.stream = devices.default_stream()
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         given = zip(self.input_infos.items(), find_inputs(self._places, args, kwargs), strict=True)
         inputs = [_evaluated_input(name, info, value) for (name, info), value in given]
         check_inputs(self.input_infos, inputs)
@@ -86,6 +86,7 @@ class Executable:
         return f"<Executable {self._target.module.graph.name}({', '.join(self.input_infos)})>"
 
 
+@type_checked
 def compile(
     func: Callable[..., Any], optimization_level: int = 3, *, args: Sequence[Any] = [], kwargs: Mapping[str, Any] = {}
 ) -> Executable:
@@ -96,8 +97,6 @@ def compile(
     from tripscope_core.engine.bindings import is_installed
     from tripscope_core.lowering import Lowering
 
-    if not isinstance(args, Sequence) or not isinstance(kwargs, Mapping):
-        raise TripyException("tp.compile: `args` must be a list and `kwargs` a dict.")
     lowering = Lowering(trace_function(func, args, kwargs, examples=False), optimization_level)
     for observer in observers:
         observer(lowering)

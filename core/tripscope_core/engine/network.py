@@ -48,6 +48,7 @@ class Network:
                     made = LAYERS[op.prim](writer, op, *op.operands)
                     writer.tensors.update(zip(op.results, made if isinstance(made, list) else [made], strict=True))
             self._mark_outputs()
+            self._refuse_unbounded_sizes()
         self.sources, self.arrays = writer.sources, writer.arrays
 
     def _add_input(self, op: Op, name: str) -> Any:
@@ -67,6 +68,17 @@ class Network:
                 tensor = self._writer.add(value.op, self.definition.add_identity(tensor), note)
             tensor.name = name
             self.definition.mark_output(tensor)
+
+    def _refuse_unbounded_sizes(self) -> None:
+        for index, op in enumerate(self.graph.inputs):
+            if self.definition.get_input(index).is_shape_tensor and not isinstance(
+                op.attrs["info"], DimensionInputInfo
+            ):
+                users = [each for each in self.graph.ops if op in each.operands and each.prim is not p.SHAPE]
+                raise [*users, op][0].error(
+                    f"The values of the input {op.attrs['name']!r} decide a shape, so TensorRT needs their bounds. "
+                    "Make it a tp.DimensionInputInfo."
+                )
 
     def compile(self, options: Options, for_this_gpu: bool = False) -> Any:
         """The plan, or None. This can kill the process, so it is for the worker to call."""

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from tripscope_core import dtypes
+from tripscope_core.arguments import describe
 from tripscope_core.dtypes import Array, dtype
 from tripscope_core.errors import TripyException
-from tripscope_core.frontend.arguments import describe
 
 _DEEPEST = 64  # NumPy's highest rank
 

@@ -3,6 +3,7 @@
 import functools
 from typing import Any
 
+from tripscope_core.arguments import type_checked
 from tripscope_core.engine import gpu
 from tripscope_core.errors import TripyException
 
@@ -10,8 +11,9 @@ from tripscope_core.errors import TripyException
 class device:
     """`"cpu"` or `"gpu"`, optionally with the index 0, as in `"gpu:0"`."""
 
+    @type_checked
     def __init__(self, device: str) -> None:
-        if not isinstance(device, str) or device.removesuffix(":0") not in ("cpu", "gpu"):
+        if device.removesuffix(":0") not in ("cpu", "gpu"):
             raise TripyException(f"A device is 'cpu' or 'gpu', with no index but 0; not {device!r}.")
         self.kind = device.removesuffix(":0")
         self.index = 0
@@ -56,6 +58,7 @@ class Stream:
 _the_default = functools.cache(Stream)
 
 
+@type_checked
 def default_stream(device: device = GPU) -> Stream:
     """The stream that executables run on unless they are given another."""
     if device != GPU:

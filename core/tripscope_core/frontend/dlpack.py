@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from tripscope_core import dtypes
+from tripscope_core.arguments import describe
 from tripscope_core.engine import gpu
 from tripscope_core.engine.gpu import AnyArray, DeviceArray
 from tripscope_core.errors import TripyException
-from tripscope_core.frontend.arguments import describe
 
 CPU, CUDA, _CUDA_MANAGED = 1, 2, 13  # DLDeviceType
 _UNSIGNED = 1  # DLDataTypeCode, like the next two

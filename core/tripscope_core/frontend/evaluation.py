@@ -38,8 +38,11 @@ def _stand_in(info: Info) -> Array:
     return np.ones(info.shape_bounds.opt, info.dtype.numpy)
 
 
+_eager_shapes = Shapes(at_opt=True, lasting=True)
+
+
 def shapes_at_opt() -> Shapes:
-    return active.recording.shapes_at_opt if active.recording else Shapes(at_opt=True)
+    return active.recording.shapes_at_opt if active.recording else _eager_shapes
 
 
 def compute(value: Value) -> AnyArray:
@@ -57,16 +60,15 @@ def compute(value: Value) -> AnyArray:
     return interpret(graph, [_stand_in(op.attrs["info"]) for op in inputs])[0]
 
 
-def _note_what_is_frozen(value: Value, array: Array, shapes: Shapes) -> None:
-    def is_static(each: Value) -> bool:
-        return all(isinstance(element, int) for element in shapes[each].contents or [None])
+def _is_static(value: Value, shapes: Shapes) -> bool:
+    return all(isinstance(element, int) for element in shapes[value].contents or [None])
 
+
+def _note_what_is_frozen(value: Value, array: Array, shapes: Shapes) -> None:
     ops = ancestors([value], known=lambda op: op.prim is p.SHAPE)
     if any(op.prim is p.INPUT and not isinstance(op.attrs["info"], DimensionInputInfo) for op in ops):
         note("frozen-value", "This was computed while tracing, from inputs of all ones, and will not follow the input.")
-    elif not is_static(value) and not all(
-        is_static(op.result) for op in ops if op.prim in (p.GET_DIMENSION_SIZE, p.INPUT)
-    ):
+    elif not all(_is_static(op, shapes) for op in ops if op.prim in (p.GET_DIMENSION_SIZE, p.INPUT)):
         seen = f" as {array.item()}" if array.size == 1 else ""
         note(
             "frozen-dim",
@@ -78,11 +80,16 @@ def _note_what_is_frozen(value: Value, array: Array, shapes: Shapes) -> None:
 def evaluated(value: Value, is_size: bool) -> Value:
     """A constant to take the place of `value`."""
     array = compute(value)
+    if value.op.prim is p.CONSTANT:  # it moves to the GPU, and so leaves the user's array behind
+        array = to_host(array).copy()
     result = new_constant(array, "cpu" if is_size else "gpu", None if is_size else "evaluated")
-    result.name = value.name
+    result.name = None if value.op.prim is p.INPUT else value.name
     if value.from_input and active.recording:
-        _note_what_is_frozen(value, to_host(array), active.recording.shapes)
         if not is_size:
-            result.op.attrs["evaluated_at"] = stack = current_stack()
-            logger.warning(f"A tensor was evaluated while compiling, with ones for the inputs.\n{stack.excerpt()}")
+            result.op.attrs["evaluated_at"] = current_stack()
+        if not _is_static(value, active.recording.shapes):
+            _note_what_is_frozen(value, to_host(array), active.recording.shapes)
+            if not is_size:
+                excerpt = current_stack().excerpt()
+                logger.warning(f"A tensor was evaluated while compiling, with ones for the inputs.\n{excerpt}")
     return result

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from typing import Any, ParamSpec, TypeVar
 
 from tripscope_core import config, dtypes
+from tripscope_core.arguments import Parameters
 from tripscope_core.errors import TripyException
-from tripscope_core.frontend.arguments import Parameters
 from tripscope_core.frontend.constraints import Constraint, Fetcher, GetInput, GetReturn, Mixed, OneOf, Verdict
 from tripscope_core.frontend.data import infer_dtype, number_dtype
 from tripscope_core.frontend.recording import Check, active

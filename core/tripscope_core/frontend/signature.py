@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tripscope_core import dtypes
+from tripscope_core.arguments import describe
 from tripscope_core.engine.gpu import AnyArray, to_host
 from tripscope_core.errors import TripyException
 from tripscope_core.frontend import dlpack
-from tripscope_core.frontend.arguments import describe
 from tripscope_core.frontend.data import from_python
 from tripscope_core.frontend.evaluation import compute
 from tripscope_core.frontend.tensor import DimensionSize, Tensor, wrap
@@ -64,6 +64,15 @@ class Arguments:
             else:
                 value = self._argument(name, value)
             self.bound.arguments[name] = value
+        self._check_named_dims()
+
+    def _check_named_dims(self) -> None:
+        opts: dict[str, int] = {}
+        for info in (op.attrs["info"] for op in self.inputs if isinstance(op.attrs["info"], InputInfo)):
+            for axis, label in info.dimension_names.items():
+                opt = info.shape_bounds.opt[axis]
+                if opts.setdefault(label, opt) != opt:
+                    raise TripyException(f"The dims named {label!r} must have one `opt`, not {opts[label]} and {opt}.")
 
     def _argument(self, name: str, value: Any) -> Any:
         return self._replace(value, name, Place(name, ()))

@@ -6,11 +6,11 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from tripscope_core import dtypes
+from tripscope_core.arguments import type_checked
 from tripscope_core.dtypes import Array
 from tripscope_core.engine import gpu
 from tripscope_core.errors import TripyException
 from tripscope_core.frontend import devices, dlpack
-from tripscope_core.frontend.arguments import describe
 from tripscope_core.frontend.data import from_python
 from tripscope_core.frontend.evaluation import compute, evaluated, new_constant
 from tripscope_core.frontend.recording import active
@@ -54,6 +54,7 @@ class Tensor:
     __invert__: ClassVar[_Method]
     __getitem__: ClassVar[_Method]
 
+    @type_checked
     def __init__(
         self,
         data: Any,
@@ -61,13 +62,6 @@ class Tensor:
         device: devices.device | None = None,
         name: str | None = None,
     ) -> None:
-        for label, given, kind in (
-            ("dtype", dtype, dtypes.dtype),
-            ("device", device, devices.device),
-            ("name", name, str),
-        ):
-            if given is not None and not isinstance(given, kind):
-                raise TripyException(f"tp.Tensor: `{label}` must be a {kind.__name__}, but it is {describe(given)}.")
         if isinstance(data, Tensor):
             raise TripyException("This is a tp.Tensor already. Use it as it is, or tp.cast or tp.copy it.")
         if dlpack.is_array(data):
@@ -168,6 +162,9 @@ class Tensor:
     def __iter__(self) -> Iterator[Any]:
         raise TypeError("A tensor is not iterable. Use tp.split, or .tolist().")
 
+    def __deepcopy__(self, memo: Any) -> "Tensor":
+        return wrap(self._value, type(self))  # which is immutable
+
     def __hash__(self) -> int:
         return id(self)
 
@@ -177,9 +174,10 @@ class DimensionSize(Tensor):
 
     __slots__ = ()
 
+    @type_checked
     def __init__(self, data: int, name: str | None = None) -> None:
-        if not isinstance(data, int) or not -(2**31) <= data < 2**31:
-            raise TripyException(f"A DimensionSize is made from an int that fits int32, not from {describe(data)}.")
+        if not -(2**31) <= data < 2**31:
+            raise TripyException(f"A DimensionSize is an int32, which {data} does not fit.")
         super().__init__(int(data), name=name)
 
     def __int__(self) -> int:

@@ -4,10 +4,10 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from tripscope_core.arguments import describe
 from tripscope_core.collector import no_full_collections
 from tripscope_core.engine.gpu import AnyArray
 from tripscope_core.errors import TripyException
-from tripscope_core.frontend.arguments import describe
 from tripscope_core.frontend.modules.module import Module
 from tripscope_core.frontend.recording import Check, Finding, Recording, active
 from tripscope_core.frontend.signature import Arguments, Place

@@ -42,7 +42,8 @@ class Rewriter:
 
     def __init__(self, rules: Sequence[Rule], absorbs: Callable[[Op], bool] = lambda op: True) -> None:
         self.shapes = Shapes()
-        self.seen: dict[Any, Op] = {}  # for rules that look for an earlier, equal op
+        self.shapes_at_opt = Shapes(at_opt=True)  # worked out only if a rule asks
+        self.seen: dict[Any, Op] = {}  # for rules to remember earlier ops in
         self._rules: dict[p.Prim, list[Rule]] = {}
         for each in rules:
             for prim in each.prims:

@@ -5,11 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from tripscope_core.dtypes import Array
+from tripscope_core.errors import TripyException
 from tripscope_core.reference.kernels import KERNELS
 from tripscope_core.reference.numerics import convert
 from tripscope_core.trace.graph import Graph, Op, Value
 from tripscope_core.trace.shape_rules import RULES
 from tripscope_core.trace.shapes import array_facts
+
+
+def _out_of_memory(op: Op, shape: object) -> TripyException:
+    return op.error(f"There is not enough memory for a {op.result.dtype} result of shape {shape}.")
 
 
 def apply(op: Op, operands: Sequence[Array]) -> list[Array]:
@@ -21,7 +26,7 @@ def apply(op: Op, operands: Sequence[Array]) -> list[Array]:
             return [convert(np.asarray(results), op.result.dtype)]
         return [convert(array, value.dtype) for array, value in zip(results, op.results, strict=True)]
     except MemoryError:
-        raise op.error(f"There is not enough memory for a {op.result.dtype} result of shape {shape}.") from None
+        raise _out_of_memory(op, shape) from None
 
 
 def interpret(graph: Graph, inputs: Sequence[Array]) -> list[Array]:
@@ -37,8 +42,12 @@ def interpret(graph: Graph, inputs: Sequence[Array]) -> list[Array]:
                     values.pop(value, None)
     taken = {id(array) for array in inputs} | {id(op.attrs.get("data")) for op in graph.ops}
     outputs = []
-    for array in (values[value] for value in graph.outputs):
+    for value in graph.outputs:
+        array = values[value]
         is_shared = id(array) in taken or not array.flags.owndata
-        outputs.append(np.array(array, order="C", copy=is_shared or None))
+        try:
+            outputs.append(np.array(array, order="C", copy=is_shared or None))
+        except MemoryError:
+            raise _out_of_memory(value.op, array.shape) from None
         taken.add(id(array))
     return outputs

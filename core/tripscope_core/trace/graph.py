@@ -55,7 +55,7 @@ class Op(Value):
     An op is its own first result. So the two form no cycle, and an evaluated tensor's memory is freed with the tensor.
     """
 
-    __slots__ = ("_later", "attrs", "note", "operands", "origins", "prim")
+    __slots__ = ("__weakref__", "_later", "attrs", "note", "operands", "origins", "prim")
 
     def __init__(
         self,

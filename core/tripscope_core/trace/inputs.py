@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tripscope_core import dtypes
+from tripscope_core.arguments import type_checked
 from tripscope_core.errors import TripyException
 from tripscope_core.trace.graph import Dims
 
@@ -21,8 +22,8 @@ class Bounds:
         return self.min == self.opt == self.max
 
 
-def _triple(bounds: Any, what: str, least: int = 0) -> tuple[int, int, int]:
-    if not (isinstance(bounds, Sequence) and len(bounds) == 3 and all(isinstance(each, int) for each in bounds)):
+def _triple(bounds: Sequence[int], what: str, least: int = 0) -> tuple[int, int, int]:
+    if len(bounds) != 3:
         raise TripyException(f"{what} must be three ints (min, opt, max), not {bounds!r}.")
     low, opt, high = bounds
     if not least <= low <= opt <= high <= _LARGEST:
@@ -33,9 +34,10 @@ def _triple(bounds: Any, what: str, least: int = 0) -> tuple[int, int, int]:
 class NamedDimension:
     """A dynamic dim. Dims that share a name promise to have equal sizes, which lets TensorRT fuse more."""
 
+    @type_checked
     def __init__(self, name: str, min: int, opt: int, max: int) -> None:
-        if not (isinstance(name, str) and name):
-            raise TripyException(f"A dimension's name must be a non-empty string, not {name!r}.")
+        if not name:
+            raise TripyException("A dimension's name cannot be empty.")
         self.name = name
         self.bounds = _triple((min, opt, max), f"The bounds of {name!r}")
 
@@ -46,10 +48,9 @@ class NamedDimension:
 class InputInfo:
     """A tensor input. Each dim is an int, a `(min, opt, max)` tuple or a `NamedDimension`."""
 
-    def __init__(self, shape: Sequence[int | tuple[int, int, int] | NamedDimension], dtype: dtypes.dtype) -> None:
-        if not isinstance(shape, Sequence) or isinstance(shape, str):
-            raise TripyException(f"An input's shape must be a sequence of dims, not {shape!r}.")
-        if not isinstance(dtype, dtypes.dtype) or dtype not in dtypes.ORDINARY:
+    @type_checked
+    def __init__(self, shape: Sequence[int | Sequence[int] | NamedDimension], dtype: dtypes.dtype) -> None:
+        if dtype not in dtypes.ORDINARY:
             raise TripyException(f"An input's dtype must be one of tp's {list(dtypes.ORDINARY)}, not {dtype!r}.")
         triples = [
             dim.bounds
@@ -79,7 +80,8 @@ class DimensionInputInfo:
     dtype = dtypes.int32
     dims: Dims = ()
 
-    def __init__(self, value_bounds: tuple[int, int, int]) -> None:
+    @type_checked
+    def __init__(self, value_bounds: Sequence[int]) -> None:
         self.value_bounds = Bounds(*((each,) for each in _triple(value_bounds, "value_bounds", -_LARGEST - 1)))
 
     def __eq__(self, other: object) -> bool:

@@ -1,6 +1,7 @@
 """The shape analysis: real sizes, static or symbolic, and the contents of the small tensors that compute them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, MutableMapping
+from weakref import WeakKeyDictionary
 
 from tripscope_core import dtypes
 from tripscope_core.dtypes import Array
@@ -73,12 +74,14 @@ def _contents(op: Op, operands: list[Facts], count: int) -> Contents | None:
 class Shapes:
     """Facts about values, worked out on demand. Raises at the op whose sizes cannot fit.
 
-    With `at_opt`, the inputs have their `opt` sizes and values in place of symbols.
+    With `at_opt`, the inputs have their `opt` sizes and values in place of symbols. An analysis that is `lasting`
+    does not keep ops alive.
     """
 
-    def __init__(self, at_opt: bool = False) -> None:
+    def __init__(self, at_opt: bool = False, lasting: bool = False) -> None:
         self._at_opt = at_opt
-        self._facts: dict[Op, Facts] = {}  # all results of an op have one shape
+        # All results of an op have one shape.
+        self._facts: MutableMapping[Op, Facts] = WeakKeyDictionary() if lasting else {}
 
     def __getitem__(self, value: Value) -> Facts:
         if value.op not in self._facts:

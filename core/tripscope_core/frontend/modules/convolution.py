@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from tripscope_core import dtypes
-from tripscope_core.frontend.arguments import type_checked
+from tripscope_core.arguments import type_checked
 from tripscope_core.frontend.modules.module import Module, Placeholder
 from tripscope_core.frontend.ops.binary import alike
 from tripscope_core.frontend.ops.common import declare_channels, error

@@ -3,8 +3,8 @@
 from typing import Any
 
 from tripscope_core import dtypes
+from tripscope_core.arguments import type_checked
 from tripscope_core.errors import TripyException
-from tripscope_core.frontend.arguments import type_checked
 from tripscope_core.frontend.modules.module import Module, Placeholder
 from tripscope_core.frontend.ops.common import axis_of
 from tripscope_core.frontend.ops.conversion import dequantize, quantize

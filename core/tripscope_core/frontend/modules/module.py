@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
 from tripscope_core import dtypes
+from tripscope_core.arguments import describe, type_checked
 from tripscope_core.errors import TripyException
-from tripscope_core.frontend.arguments import describe
 from tripscope_core.frontend.evaluation import shapes_at_opt
 from tripscope_core.frontend.ops.common import declare
 from tripscope_core.frontend.ops.conversion import cast
@@ -22,6 +22,8 @@ class Placeholder:
     advice = " That parameter has no value yet: use load_state_dict or initialize_dummy_parameters."
 
     def __init__(self, shape: Sequence[int], dtype: dtypes.dtype, optional: bool = False) -> None:
+        if min(shape, default=0) < 0:
+            raise TripyException(f"A parameter cannot have the shape {tuple(shape)}.")
         self.shape, self.dtype, self.optional = tuple(shape), dtype, optional
 
     def __repr__(self) -> str:
@@ -130,6 +132,7 @@ class Module:
         """Own parameters first, then the children's, with keys like `heads.a.weight`."""
         return {name: holder[key] for name, holder, key in self._parameter_slots()}
 
+    @type_checked
     def load_state_dict(self, state_dict: Mapping[str, Tensor], strict: bool = True) -> tuple[set[str], set[str]]:
         """Returns the missing and the unexpected keys, and if `strict` refuses both. On an error nothing is loaded."""
         slots = {name: (holder, key) for name, holder, key in self._parameter_slots()}
@@ -148,9 +151,9 @@ class Module:
         return missing, unexpected
 
     def initialize_dummy_parameters(self) -> None:
-        """Fills the parameters that have no value with lazy ones."""
+        """Fills the parameters that need a value and have none with lazy ones."""
         for _, holder, key in self._parameter_slots():
-            if isinstance(old := holder[key], Placeholder):
+            if isinstance(old := holder[key], Placeholder) and not old.optional:
                 with because("stand in for a parameter"):
                     filled = ones(old.shape, old.dtype if old.dtype in dtypes.ORDINARY else dtypes.float32)
                     holder[key] = declare(cast(filled, old.dtype), old.shape)
@@ -186,6 +189,12 @@ class Sequential(Module):
         if name not in vars(self).get("modules", ()):
             raise AttributeError(f"{type(self).__name__} has no attribute or module {name!r}")
         return self.modules[name]
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in vars(self).get("modules", ()):
+            self.modules[name] = value
+        else:
+            super().__setattr__(name, value)
 
     def __getitem__(self, idx: int | str) -> Any:
         if isinstance(idx, int) and -len(self) <= idx < len(self):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from tripscope_core import dtypes
-from tripscope_core.frontend.arguments import type_checked
+from tripscope_core.arguments import type_checked
 from tripscope_core.frontend.constraints import GetInput
 from tripscope_core.frontend.modules.module import Module, Placeholder
 from tripscope_core.frontend.ops.binary import alike

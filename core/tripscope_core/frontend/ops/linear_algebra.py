@@ -46,7 +46,7 @@ def outer(vec1: Tensor, vec2: Tensor) -> Tensor:
 
 @keeps_dtype((*FLOATS, int32))
 def cumsum(input: Tensor, dim: int) -> Tensor:
-    """The running sum along `dim`. For floats its cost is quadratic in that dim's size."""
+    """The running sum along `dim`. Its cost is quadratic in that dim's size, except for int32 once lowered."""
     axis, last = axis_of(dim, input.rank), input.rank - 1
     if input.dtype is int32:
         note("extension", "nvtripy 0.1.7 has no cumsum of int32.")

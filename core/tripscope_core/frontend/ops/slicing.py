@@ -7,9 +7,9 @@ import contextlib
 from collections.abc import Sequence
 from typing import Any, Literal
 
+from tripscope_core.arguments import describe
 from tripscope_core.dtypes import INDICES, ORDINARY, bool_, float16, float32, int32
 from tripscope_core.errors import TripyException
-from tripscope_core.frontend.arguments import describe
 from tripscope_core.frontend.constraints import GetInput, OneOf
 from tripscope_core.frontend.ops.binary import maximum, minimum, where
 from tripscope_core.frontend.ops.common import as_tensor, axes_of, axis_of, error, reshaped, shape_vector

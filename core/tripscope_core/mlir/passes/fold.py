@@ -52,6 +52,12 @@ def evaluate(op: Op, rewriter: Rewriter) -> Replacement:
     return [rewriter.constant(np.array(result, order="C"), weight) for result in results]
 
 
+@rule([p.QUANTIZE])
+def int4_scalar(op: Op, rewriter: Rewriter) -> Replacement:
+    """As in `3 // x`. TensorRT could not hold it."""
+    return evaluate.match(op, rewriter) if op.dtype is dtypes.int4 and not op.rank else None
+
+
 @rule(_FOLDABLE)
 def static_size(op: Op, rewriter: Rewriter) -> Replacement:
     shape, contents = rewriter.shapes[op.result]
@@ -78,4 +84,4 @@ def _is_folded_away(op: Op) -> bool:
 
 
 def fold(graph: Graph) -> Rewritten:
-    return Rewriter([reshape_constant, evaluate, static_size, equal_size], _is_folded_away).run(graph)
+    return Rewriter([reshape_constant, evaluate, int4_scalar, static_size, equal_size], _is_folded_away).run(graph)

@@ -1,40 +1,18 @@
 """Legalising for TensorRT. What no rewrite can save is refused at the user's line."""
 
-import math
 
 import numpy as np
 
 from tripscope_core import dtypes
-from tripscope_core.mlir.passes.fold import MOST_ELEMENTS
+from tripscope_core.mlir.passes.fold import MOST_ELEMENTS, evaluate
+from tripscope_core.mlir.passes.refusals import refuse
 from tripscope_core.mlir.rewriter import Replacement, Rewriter, Rewritten, rule
 from tripscope_core.trace import prims as p
 from tripscope_core.trace.graph import Graph, Op, Value
-from tripscope_core.trace.shape_rules import MAX_RANK
 from tripscope_core.trace.symbolic import low
 
-_LARGEST_K = 3840
 _NOT_DEQUANTIZE = [prim for prim in p.ALL if prim is not p.DEQUANTIZE]
 _NOT_QUANTIZATION = [prim for prim in _NOT_DEQUANTIZE if prim not in (p.QUANTIZE, p.CONSTANT)]
-
-
-def _refusal(op: Op) -> str | None:
-    value, attrs = op.result, op.attrs
-    if value.rank > MAX_RANK:
-        return f"a tensor of rank {value.rank}; the most is {MAX_RANK}"
-    if value.dtype is dtypes.int4 and math.prod([size or 0 for size in value.dims]) % 2:
-        return f"an int4 tensor of shape {value.dims}, because it packs int4 values in pairs"
-    if op.prim in (p.TOP_K_MAX, p.TOP_K_MIN) and attrs["k"] > _LARGEST_K:
-        return f"topk with k={attrs['k']}; the most is {_LARGEST_K}"
-    if op.prim is p.DECONVOLUTION and max(attrs["stride"]) > 1 and max(attrs["dilation"]) > 1:
-        return "a transposed convolution that is both strided and dilated"
-    return None
-
-
-@rule([p.INPUT, *p.ALL])
-def refuse(op: Op, rewriter: Rewriter) -> Replacement:
-    if what := _refusal(op):
-        raise op.error(f"TensorRT cannot build {what}.")
-    return None
 
 
 @rule([p.MATRIX_MULTIPLY], "sum with a cumulative layer, because TensorRT has no integer matrix product")
@@ -61,7 +39,7 @@ def _is_wrapped(index: Value, rewriter: Rewriter) -> bool:
     if index.data is not None:
         return bool((index.data >= 0).all())
     contents = rewriter.shapes[index].contents or [None]
-    return index in rewriter.seen or all(each is not None and low(each) >= 0 for each in contents)
+    return ("wrapped", index) in rewriter.seen or all(each is not None and low(each) >= 0 for each in contents)
 
 
 @rule(p.GATHERS, "count a negative index from the end, which TensorRT does not always do")
@@ -88,7 +66,7 @@ def negative_indices(op: Op, rewriter: Rewriter) -> Replacement:
     # An index below -length is left as it is, so that it stays out of range.
     shifted = rewriter.emit(p.ADD, index, length)
     wrapped = if_negative(index, if_negative(shifted, index, shifted), index)
-    rewriter.seen[wrapped] = wrapped.op
+    rewriter.seen["wrapped", wrapped] = wrapped.op
     return rewriter.again(op, data, wrapped)
 
 
@@ -127,6 +105,52 @@ def dequantize_by_one(op: Op, rewriter: Rewriter) -> Replacement:
     if source.dtype is not dtypes.int8 or source.op.prim in (p.QUANTIZE, p.CONSTANT):
         return None
     return rewriter.cast(source, op.result.dtype) if scale.data is not None and (scale.data == 1).all() else None
+
+
+@rule([p.DEQUANTIZE], "dequantize ahead of time, because TensorRT packs int4 values in pairs")
+def odd_int4_constant(op: Op, rewriter: Rewriter) -> Replacement:
+    data = op.operands[0].data
+    return (
+        evaluate.match(op, rewriter) if data is not None and data.dtype == dtypes.int4.numpy and data.size % 2 else None
+    )
+
+
+def _as_bool(value: Value) -> Value | None:
+    """The bools, or the constant of zeros and ones, that an int8 value stands for."""
+    if value.op.prim is p.CAST and value.op.operands[0].dtype is dtypes.bool_:
+        return value.op.operands[0]
+    data = value.data
+    return value if data is not None and data.size <= MOST_ELEMENTS and np.isin(data, (0, 1)).all() else None
+
+
+@rule(p.BINARY, "compute with bools as int32, because TensorRT cannot work out a shape in int8")
+def bool_arithmetic(op: Op, rewriter: Rewriter) -> Replacement:
+    sources = [source for each in op.operands if each.dtype is dtypes.int8 and (source := _as_bool(each))]
+    if len(sources) != 2:
+        return None
+    wide = [
+        rewriter.cast(each, dtypes.int32)
+        if each.data is None
+        else rewriter.constant(each.data.astype(np.int32), each.op.attrs["weight"])
+        for each in sources
+    ]
+    if op.prim in p.COMPARISONS:
+        return rewriter.again(op, *wide)
+    (result,) = rewriter.again(op, *wide, to=dtypes.int32)
+    narrow = rewriter.cast(result, dtypes.int8)
+    rewriter.seen["exactly", narrow] = result.op
+    return narrow
+
+
+@rule([p.CAST], "cast the int32 result itself, which every dtype on the way holds exactly")
+def bool_arithmetic_result(op: Op, rewriter: Rewriter) -> Replacement:
+    wide = rewriter.seen.get(("exactly", op.operands[0]))
+    if wide is None:
+        return None
+    result = rewriter.cast(wide, op.result.dtype)
+    if result.dtype in dtypes.FLOATS:
+        rewriter.seen["exactly", result] = wide
+    return result
 
 
 def _dequantized(value: Value, rewriter: Rewriter) -> Value:
@@ -176,9 +200,12 @@ _RULES = [
     negative_indices,
     empty_slice,
     negative_axis,
-    quantize_scalar,
+    odd_int4_constant,
     dequantize_by_one,
+    quantize_scalar,
     narrow_operand,
+    bool_arithmetic,
+    bool_arithmetic_result,
     int8_function,
     int8_constant,
 ]

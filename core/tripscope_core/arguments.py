@@ -5,7 +5,7 @@ import inspect
 import reprlib
 import types
 import typing
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from tripscope_core import dtypes
@@ -13,6 +13,7 @@ from tripscope_core.errors import TripyException
 
 Test = Callable[[Any], bool]
 P = typing.ParamSpec("P")
+R = typing.TypeVar("R")
 
 
 def _compile(hint: Any) -> tuple[Test, str]:
@@ -26,6 +27,8 @@ def _compile(hint: Any) -> tuple[Test, str]:
         accepted = (int, float) if hint is float else hint
         name = {"NoneType": "None", "Tensor": "tp.Tensor", "DimensionSize": "tp.DimensionSize", "device": "tp.device"}
         return (lambda value: isinstance(value, accepted)), name.get(hint.__name__, hint.__name__)
+    if origin in (Callable, Mapping):
+        return (lambda value: isinstance(value, origin)), origin.__name__
     if origin is typing.Literal:
         return (lambda value: isinstance(value, str) and value in parameters), " | ".join(map(repr, parameters))
 
@@ -86,7 +89,7 @@ class Parameters:
     @functools.cached_property
     def _tests(self) -> dict[str, tuple[Test, str]]:
         hints = typing.get_type_hints(self._function)
-        return {name: _compile(hints[name]) for name in self._names if name in hints}
+        return {name: _compile(hint) for name, hint in hints.items() if name != "return" and hint is not Any}
 
     def bind(self, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
         """The arguments by name, with defaults, once their types have been checked."""
@@ -95,7 +98,8 @@ class Parameters:
             try:
                 given = self.signature.bind(*args, **kwargs).arguments
             except TypeError as error:
-                raise TripyException(f"{self._name}({', '.join(self._names)}): {error}.") from None
+                names = ", ".join(name for name in self.signature.parameters if name != "self")
+                raise TripyException(f"{self._name}({names}): {error}.") from None
         tests = self._tests
         for name, value in given.items():
             if name in tests and not tests[name][0](value):
@@ -105,13 +109,14 @@ class Parameters:
         return self.defaults | given
 
 
-def type_checked(initializer: Callable[P, None]) -> Callable[P, None]:
-    """Checks the arguments of a class's `__init__`."""
-    parameters = functools.cache(lambda name: Parameters(initializer, name))
+def type_checked(function: Callable[P, R]) -> Callable[P, R]:
+    """Checks the arguments of a function or a method that is not an op."""
+    is_initializer = function.__name__ == "__init__"
+    parameters = functools.cache(lambda name: Parameters(function, name))
 
-    @functools.wraps(initializer)
-    def checked(*args: P.args, **kwargs: P.kwargs) -> None:
-        parameters(type(args[0]).__name__).bind(args, kwargs)
-        initializer(*args, **kwargs)
+    @functools.wraps(function)
+    def checked(*args: P.args, **kwargs: P.kwargs) -> R:
+        parameters(type(args[0]).__name__ if is_initializer else function.__name__).bind(args, kwargs)
+        return function(*args, **kwargs)
 
     return checked
