@@ -66,6 +66,19 @@ def interpolated(x, size, aligned):
     return np.apply_along_axis(lambda row: np.interp(at, np.arange(old), row), -1, x)
 
 
+def doubled_by_cubic(x):
+    """At a quarter of the way between two samples, the cubic kernel with a = -0.75 has these four weights."""
+    weights = np.array([-27, 225, 67, -9]) / 256
+    windows = np.lib.stride_tricks.sliding_window_view(np.pad(x, [(0, 0)] * 3 + [(2, 2)], "edge"), 4, -1)
+    pairs = np.stack([windows[..., :-1, :] @ weights[::-1], windows[..., 1:, :] @ weights], -1)
+    return pairs.reshape(*x.shape[:-1], -1)
+
+
+def through(narrow, op):
+    """`op` on int4 or float8, which cannot be inputs. The small integers given to it are exact in both."""
+    return lambda x: op(x.cast(narrow)).cast(x.dtype)
+
+
 def index_row(index, shapes=([(4, 5, 6)], [(4, 1, 6)]), dtypes=(tp.float32,)):
     return Row(lambda x: x[index], lambda x: x[index], list(dtypes), list(shapes))
 
@@ -233,6 +246,25 @@ TABLE = {
         [tp.float32, tp.float16, tp.int8],
         IMAGES,
     ),
+    "resize_cubic": Row(
+        lambda x: tp.resize(x, scales=(1, 1, 1, 2), mode="cubic"), doubled_by_cubic, FLOATS[:2], IMAGES
+    ),
+    **{
+        f"{narrow}_{name}": Row(through(narrow, op), expected, [tp.int32], CUBES[:1])
+        for narrow in (tp.int4, tp.float8)
+        for name, op, expected in [
+            ("concatenate", lambda x: tp.concatenate([x, x], 1), lambda x: np.concatenate([x, x], 1)),
+            ("iota_like", lambda x: tp.iota_like(x, -1), lambda x: np.indices(x.shape)[-1]),
+        ]
+    },
+    **{
+        f"int4_{name}": Row(through(tp.int4, op), expected, [tp.int32], CUBES[:1])
+        for name, op, expected in [
+            ("flatten", tp.flatten, np.ravel),
+            ("permute", lambda x: x.permute((2, 1, 0)), np.transpose),
+            ("gather", lambda x: x[tp.Tensor([-1, 0])], lambda x: x[[-1, 0]]),
+        ]
+    },
     "resize_aligned": Row(
         lambda x: tp.resize(x, output_shape=(*x.shape[:3], 9), align_corners=True),
         lambda x: interpolated(x, 9, True),

@@ -68,7 +68,8 @@ def assert_close(got, want, tolerance=None, where=""):
     if tolerance:
         np.testing.assert_allclose(got.astype(float), want.astype(float), tolerance, tolerance, err_msg=where)
     else:
-        assert got.tolist() == want.tolist(), where
+        exact = np.int64 if "int" in want.dtype.name else float
+        np.testing.assert_array_equal(got.astype(exact), want.astype(exact), err_msg=where)
 
 
 def assert_stages_agree(x, inputs, stages=None, tolerance=None):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import tripscope
+from edge_cases import EDGE_CASES
 from support import assert_close, assert_stages_agree, run_notebook
 from tripscope import tp
 from tripscope_core.engine import gpu
@@ -49,19 +50,10 @@ def test_gather_wraps_negative_indices_and_gives_zero_out_of_range(size):
     assert x.run(np.float32([1, 2, 3, 4]), np.int64([-1, -4, 3, 4, -5]))[0].tolist() == [4, 1, 4, 0, 0]
 
 
-@pytest.mark.parametrize("to", [tp.int8, tp.int32, tp.int64, tp.bool, tp.float16, tp.bfloat16, tp.float8, tp.int4])
-def test_the_interpreter_rounds_as_the_gpu_does(to):
-    a = np.float32([0.5, 1.5, 2.5, -0.5, -2.5, 0.9, -7.7, 1 + 2**-11, 1 + 3 * 2**-11, 1 + 2**-8, 17, 19, 2**-10, 100])
-    if to in (tp.float8, tp.int4):
-        a = np.append(a, np.float32([1000, -1000]))
-    assert_stages_agree(tripscope.explore(lambda a: a.cast(to), a), [a], ["engine"], tolerance=0)
-
-
-@pytest.mark.parametrize("mode", ["nearest", "linear", "cubic"])
-def test_resize_by_a_scale_that_does_not_divide_the_size(mode):
-    a = np.random.default_rng(0).normal(size=(1, 2, 5, 7)).astype(np.float32)
-    x = tripscope.explore(lambda a: tp.resize(a, scales=(1, 1, 1.5, 0.5), mode=mode), a)
-    assert_stages_agree(x, [a], ["engine"])
+@pytest.mark.parametrize("name", EDGE_CASES)
+def test_the_interpreter_treats_edge_cases_as_the_gpu_does(name):
+    f, *inputs = EDGE_CASES[name]
+    assert_stages_agree(tripscope.explore(f, *inputs), inputs, ["engine"], 1e-5 if name.startswith("resize") else 0)
 
 
 def test_sizes_that_do_not_fit_fail_one_run_and_not_the_next():

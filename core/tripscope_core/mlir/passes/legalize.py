@@ -1,6 +1,5 @@
 """Legalising for TensorRT. What no rewrite can save is refused at the user's line."""
 
-
 import numpy as np
 
 from tripscope_core import dtypes
