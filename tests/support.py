@@ -85,7 +85,7 @@ def assert_stages_agree(x, inputs, stages=None, tolerance=None):
 def assert_builds(x):
     """Builds in this process, which saves a second over the child that users get."""
     assert x.error is None, x.error
-    target = x._lowering.target
+    target = x._subject.target()
     with logged_errors() as errors:
         plan = target.network.compile(target.options)
     assert plan is not None and not errors, errors

@@ -47,7 +47,7 @@ def attention(q, k, v):
 
 def test_fused_attention_leads_to_its_three_lines():
     x = tripscope.explore(attention, *[tp.InputInfo([2, 4, 128, 64], tp.float16)] * 3)
-    assert "engine" in x.stages and x._target.build is None
+    assert "engine" in x.stages and x._subject.target().build is None
     layers, first = x.stages["engine"].nodes, attention.__code__.co_firstlineno
     (fused,) = [layer for layer in layers if "mha" in layer.name]
     assert sorted(fused.lines) == [(__file__, first + offset) for offset in (1, 2, 3)]

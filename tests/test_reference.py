@@ -45,13 +45,15 @@ def test_case_is_refused_at_its_line(name):
 
 def test_every_stage_of_mlir_parses_back_to_the_same_text():
     for name in CASES:
-        for stage in explore_case(name)[0]._lowering.mlir.values():
+        x = explore_case(name)[0]
+        assert x.error is None
+        for stage in x._subject.lowering.mlir.values():
             assert Module.parse(stage.module.text, stage.module.weights).text == stage.module.text, name
 
 
 def test_only_the_op_that_a_call_stands_for_lacks_a_reason():
     for name in CASES:
-        graph = explore_case(name)[0]._lowering.traced.trace.graph
+        graph = explore_case(name)[0]._subject.lowering.traced.trace.graph
         calls = [op.origins[0].call for op in graph.ops if op.origins[0].reason is None]
         calls = [call for call in calls if call.name not in ("tp.split", "Tensor.shape")]  # several results each
         assert len(calls) == len(set(calls)), name

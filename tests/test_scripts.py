@@ -107,7 +107,7 @@ def test_saving_each_format(tmp_path):
     assert [report] == reports_in(tmp_path / "f.html")
     assert (report["version"], [stage["name"] for stage in report["stages"]]) == (1, list(x.stages))
     assert (tmp_path / "f.mlir").read_text() == x.stages["mlir:cse"].text
-    assert (tmp_path / "f.engine").read_bytes() == x._target.engine().plan[:]
+    assert (tmp_path / "f.engine").read_bytes() == x._subject.target().engine().plan[:]
     for path, cause in [("f.png", "Cannot save as .png"), ("missing/f.json", "No such file")]:
         with pytest.raises(tp.TripyException, match=cause):
             x.save(tmp_path / path)

@@ -18,7 +18,7 @@ from tripscope_core.trace import prims as p
 from tripscope_core.trace.inputs import DimensionInputInfo, Info, check_inputs
 
 if TYPE_CHECKING:  # these load MLIR, so they are imported when first used
-    from tripscope_core.engine.target import Target
+    from tripscope_core.engine.from_mlir import ModuleTarget
     from tripscope_core.lowering import Lowering
 
 #: Each is told of every `tp.compile`, whether or not it succeeds.
@@ -44,7 +44,7 @@ class Executable:
     With no GPU it runs its final MLIR on the interpreter.
     """
 
-    def __init__(self, target: "Target", places: Sequence[Place], returns_sequence: bool) -> None:
+    def __init__(self, target: "ModuleTarget", places: Sequence[Place], returns_sequence: bool) -> None:
         self._target, self._places, self._returns_sequence = target, places, returns_sequence
         self._announced = False
         self.input_infos: dict[str, Info] = target.module.graph.infos
@@ -98,6 +98,7 @@ def compile(
     from tripscope_core.lowering import Lowering
 
     lowering = Lowering(trace_function(func, args, kwargs, examples=False), optimization_level)
+    lowering.finish()
     for observer in observers:
         observer(lowering)
     if lowering.stopped and (lowering.target is None or is_installed()):  # MLIR alone is enough for the interpreter

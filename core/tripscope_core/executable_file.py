@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from tripscope_core.engine.from_mlir import ModuleTarget
 from tripscope_core.engine.network import Options
-from tripscope_core.engine.target import Target
 from tripscope_core.errors import TripyException
 from tripscope_core.files import StrPath, replacing
 from tripscope_core.frontend.signature import Place
@@ -17,7 +17,7 @@ from tripscope_core.trace.origins import capture_stack
 FORMAT, VERSION = "tripscope-executable", 1
 
 
-def write(path: StrPath, target: Target, places: Sequence[Place], returns_sequence: bool) -> None:
+def write(path: StrPath, target: ModuleTarget, places: Sequence[Place], returns_sequence: bool) -> None:
     for argument, keys in places:
         if not all(isinstance(key, (str, int)) for key in keys):
             raise TripyException(
@@ -38,7 +38,7 @@ def write(path: StrPath, target: Target, places: Sequence[Place], returns_sequen
         file.write(b"}}\n")
 
 
-def _restore(saved: dict[str, Any]) -> tuple[Target, list[Place], bool]:
+def _restore(saved: dict[str, Any]) -> tuple[ModuleTarget, list[Place], bool]:
     weights = saved["weights"]
     for name in weights:
         weights[name] = base64.b64decode(weights[name], validate=True)
@@ -46,10 +46,10 @@ def _restore(saved: dict[str, Any]) -> tuple[Target, list[Place], bool]:
     places = [Place(each["argument"], tuple(each["keys"])) for each in saved["inputs"]]
     if len(places) != len(module.graph.inputs):
         raise ValueError("its inputs do not match its MLIR")
-    return Target(module, Options(**saved["options"]), capture_stack()), places, bool(saved["returns_sequence"])
+    return ModuleTarget(module, Options(**saved["options"]), capture_stack()), places, bool(saved["returns_sequence"])
 
 
-def read(path: StrPath) -> tuple[Target, list[Place], bool]:
+def read(path: StrPath) -> tuple[ModuleTarget, list[Place], bool]:
     try:
         saved = json.loads(Path(path).read_bytes())
     except OSError as error:

@@ -1,5 +1,6 @@
 """Takes a trace through every stage that needs no build, and keeps each one."""
 
+import threading
 import time
 from collections import Counter
 from functools import cached_property
@@ -7,9 +8,9 @@ from typing import NamedTuple
 
 from tripscope_core import config
 from tripscope_core.collector import no_full_collections
+from tripscope_core.engine.from_mlir import ModuleTarget
 from tripscope_core.engine.network import Network, Options
 from tripscope_core.engine.readback import Readback, read_back
-from tripscope_core.engine.target import Target
 from tripscope_core.errors import TripyException
 from tripscope_core.frontend.tracing import Traced
 from tripscope_core.logs import logger
@@ -24,53 +25,63 @@ class MlirStage(NamedTuple):
     applied: Counter[str]  # the rules that made it from the stage before
 
 
-def stage_names() -> list[str]:
-    return ["trace", "mlir", *(f"mlir:{each.name}" for each in PIPELINE), "network", "engine"]
-
-
 class Lowering:
-    """Stops at the first error, and keeps the stages before it."""
+    """Makes a stage when it is asked to, from any thread. Stops at the first error, and keeps the stages before it."""
 
     def __init__(self, traced: Traced, optimization_level: int = 3) -> None:
         if not (isinstance(optimization_level, int) and 0 <= optimization_level <= 5):
             raise TripyException(f"optimization_level must be an int from 0 to 5, not {optimization_level!r}.")
         self.traced = traced
+        self.options = Options(optimization_level, config.allow_tf32)
+        self._passes = {f"mlir:{each.name}": each for each in PIPELINE}
+        self.stage_names = ["trace", "mlir", *self._passes, "network", "engine"]
         self.mlir: dict[str, MlirStage] = {}
-        self.target: Target | None = None  # once the passes are through
+        self.target: ModuleTarget | None = None  # once the passes are through
         self.network: Network | None = None
         self.stopped = traced.error
-        if self.stopped is None:
-            start = time.perf_counter()
+        self._lock = threading.Lock()
+
+    @property
+    def made(self) -> list[str]:
+        """The stages that are there so far. The engine counts as soon as it can be built."""
+        return ["trace", *self.mlir, *(["network", "engine"] if self.network else [])]
+
+    def advance(self) -> bool:
+        """Makes the next stage, and tells whether there was one to try."""
+        with self._lock, no_full_collections():
+            if self.stopped or self.network:
+                return False
             try:
-                self._lower(Options(optimization_level, config.allow_tf32))
+                self._make(self.stage_names[len(self.made)])
             except TripyException as error:
                 self.stopped = error
-            logger.timing(f"Lowering {traced.trace.graph.name} took {time.perf_counter() - start:.3f} s.")
+            return True
 
-    @no_full_collections()
-    def _lower(self, options: Options) -> None:
-        logger.trace(self.traced.trace.__str__)
-        module = from_trace(self.traced.trace)
-        self.mlir["mlir"] = MlirStage(module, "The trace in the `tensorrt` dialect, op for op.", Counter())
-        for name, summary, run in PIPELINE:
-            graph, applied = run(module.graph)
-            module = Module.write(graph, module.codec) if applied else module
-            self.mlir[f"mlir:{name}"] = MlirStage(module, summary, applied)
-        logger.mlir(lambda: module.text)
-        self.target = Target(module, options, self.traced.entry)
-        self.network = self.target.network
+    def finish(self) -> None:
+        start, stages = time.perf_counter(), 0
+        with no_full_collections():
+            while self.advance():
+                stages += 1
+        if stages:
+            logger.timing(f"Lowering {self.traced.trace.graph.name} took {time.perf_counter() - start:.3f} s.")
+
+    def _make(self, name: str) -> None:
+        if name == "mlir":
+            logger.trace(self.traced.trace.__str__)
+            summary = "The trace in the `tensorrt` dialect, op for op."
+            self.mlir[name] = MlirStage(from_trace(self.traced.trace), summary, Counter())
+            return
+        module = next(reversed(self.mlir.values())).module
+        if name == "network":
+            logger.mlir(lambda: module.text)
+            self.target = ModuleTarget(module, self.options, self.traced.entry)
+            self.network = self.target.network
+        else:
+            graph, applied = self._passes[name].run(module.graph)
+            made = Module.write(graph, module.codec) if applied else module
+            self.mlir[name] = MlirStage(made, self._passes[name].summary, applied)
 
     @cached_property
     def readback(self) -> Readback:
         assert self.network
         return read_back(self.network)
-
-    @property
-    def made(self) -> list[str]:
-        """The stages that are there. The engine counts as soon as it can be built."""
-        return ["trace", *self.mlir, *(["network", "engine"] if self.network else [])]
-
-    @property
-    def error(self) -> TripyException | None:
-        build = self.target.build if self.target else None
-        return self.stopped or (build.error if build else None)

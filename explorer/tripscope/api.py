@@ -24,6 +24,7 @@ def explore(
     A tensor or an array among the arguments is an input with example values, a `tp.InputInfo` is one without, and
     anything else is a constant. If `f` is wrong, the result's `error` says how, and the stages up to there remain.
     """
-    from tripscope_core.lowering import Lowering  # loads MLIR
+    from tripscope.subjects.traced import TracedFunction  # these load MLIR
+    from tripscope_core.lowering import Lowering
 
-    return Exploration(Lowering(trace_function(f, args, kwargs, examples=True), optimization_level))
+    return Exploration(TracedFunction(Lowering(trace_function(f, args, kwargs, examples=True), optimization_level)))

@@ -34,7 +34,9 @@ class Capture:
         _active.append(self)
 
     def _observe(self, lowering: "Lowering") -> None:
-        self.explorations.append(Exploration(lowering))
+        from tripscope.subjects.traced import TracedFunction
+
+        self.explorations.append(Exploration(TracedFunction(lowering)))
         if self._display and "IPython" in sys.modules and sys.modules["IPython"].get_ipython():
             sys.modules["IPython.display"].display(self.explorations[-1])
 

@@ -1,10 +1,11 @@
 """Stages and nodes, as views of the report's data."""
 
 import itertools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 
 from tripscope.report.tables import Json, Tables
+from tripscope.subjects.subject import Subject
 
 
 class Node:
@@ -53,23 +54,23 @@ class Stage:
 class Stages(Mapping[str, Stage]):
     """The stages that the lowering reached, in order. Asking for a later one raises what stopped it."""
 
-    def __init__(self, names: Sequence[str], make: Callable[[str], Stage]) -> None:
-        self._names, self._make = names, make
+    def __init__(self, subject: Subject) -> None:
+        self._subject = subject
         self._made: dict[str, Stage] = {}
 
     def __getitem__(self, name: str) -> Stage:
         if name not in self._made:
-            self._made[name] = self._make(name)
+            self._made[name] = Stage(self._subject.stage(name), self._subject.tables)
         return self._made[name]
 
     def __contains__(self, name: object) -> bool:
-        return name in self._names  # without waiting for the engine
+        return name in self._subject.reached()  # without waiting for the engine
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._names)
+        return iter(self._subject.reached())
 
     def __len__(self) -> int:
-        return len(self._names)
+        return len(self._subject.reached())
 
     def __repr__(self) -> str:
         return f"<Stages {', '.join(self)}>"

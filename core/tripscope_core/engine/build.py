@@ -12,23 +12,19 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable
-from typing import IO, Any, NamedTuple
+from typing import IO, NamedTuple
 
 from tripscope_core.engine import gpu
 from tripscope_core.engine.bindings import product_name
 from tripscope_core.engine.log import EngineLayer, parse_layers
-from tripscope_core.engine.network import Network, Options
+from tripscope_core.engine.network import Blueprint, Network, Options
 from tripscope_core.engine.writer import NAME
 from tripscope_core.errors import TripyException
-from tripscope_core.mlir.module import Module
-from tripscope_core.mlir.passes.fold import divides_by_zero
-from tripscope_core.trace import prims as p
 from tripscope_core.trace.origins import Stack
 
 
 class Job(NamedTuple):
-    mlir: str
-    weights: dict[str, Any]
+    blueprint: Blueprint
     options: Options
     for_this_gpu: bool
 
@@ -44,14 +40,13 @@ class Engine(NamedTuple):
 class Build:
     """One attempt. When it has ended, it has an `engine` or an `error`."""
 
-    def __init__(self, module: Module, network: Network, options: Options, entry: Stack) -> None:
-        """`entry` is the line to blame for a failure that names no op."""
+    def __init__(self, blueprint: Blueprint, options: Options, entry: Stack, network: Callable[[], Network]) -> None:
+        """A failure is blamed on an op of `network`, which is asked for only then, or else on the line `entry`."""
         self.engine: Engine | None = None
         self.error: TripyException | None = None
         self.cancelled = False
         self._network, self._entry = network, entry
-        weights = {name: pickle.PickleBuffer(data.data) for name, data in module.weights.items()}
-        self._job = Job(module.print(locations=False), weights, options, not gpu.missing())
+        self._job = Job(blueprint, options, not gpu.missing())
         self._process: subprocess.Popen[bytes] | None = None
         self._lock = threading.Lock()
         self._ended = threading.Event()
@@ -133,15 +128,12 @@ class Build:
     def _crash(self, status: int, messages: list[str]) -> TripyException:
         how = f"signal {-status}: {signal.strsignal(-status)}" if status < 0 else f"exit status {status}"
         summary = f"TensorRT's builder crashed ({how})."
-        if status == -signal.SIGFPE:
-            ops = self._network.graph.ops
-            divisions = [op for op in ops if op.prim in (p.DIV, p.FLOOR_DIV) and not op.result.from_input]
-            for op in [*filter(divides_by_zero, ops), *divisions][:1]:
-                return op.error(f"{summary} It does that on dividing an integer constant by 0, most likely here.")
+        if status == -signal.SIGFPE and (op := self._network().suspect_division()):
+            return op.error(f"{summary} It does that on dividing an integer constant by 0, most likely here.")
         return self._failure(summary, messages)
 
     def _failure(self, summary: str, messages: list[str]) -> TripyException:
         text = "\n".join([summary, *(f"TensorRT: {message[:2000]}" for message in messages[:10])])
-        sources = self._network.sources
+        sources = self._network().sources
         named = [sources[int(index)].op for index in NAME.findall(text) if int(index) < len(sources)]
         return TripyException(text, named[0].stack if named and named[0].origins else self._entry)

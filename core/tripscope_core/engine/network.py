@@ -1,13 +1,12 @@
-"""A TensorRT network, made from the graph of the last MLIR module."""
+"""A TensorRT network, and what one is made from."""
 
-import re
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple, Protocol
 
-from tripscope_core.engine.bindings import data_type, logged_errors, logger, tensorrt
-from tripscope_core.engine.layers import LAYERS
-from tripscope_core.engine.writer import Writer
-from tripscope_core.trace import prims as p
-from tripscope_core.trace.graph import Graph, Op
+from tripscope_core.dtypes import Array
+from tripscope_core.engine.bindings import logger, tensorrt
+from tripscope_core.engine.writer import Source
+from tripscope_core.trace.graph import Op
 from tripscope_core.trace.inputs import DimensionInputInfo
 
 
@@ -16,69 +15,25 @@ class Options(NamedTuple):
     allow_tf32: bool
 
 
-def io_names(graph: Graph) -> tuple[list[str], list[str]]:
-    """What the engine calls the inputs and the outputs: names that are safe in TensorRT's log, and like no layer's."""
-    outputs = [f"output{index}" for index in range(len(graph.outputs))]
-    taken = dict.fromkeys(outputs)
-    for op in graph.inputs:
-        name = re.sub(r"[^A-Za-z0-9_.\[\]]|(?<=op)(?=\d+[_\]])", "_", op.attrs["name"])[:200]
-        name = name if name[:1].isalpha() else f"input{name}"  # the compiler keeps names like "_" for itself
-        while name in taken:
-            name += "_"
-        taken[name] = None
-    return list(taken)[len(outputs) :], outputs
-
-
 class Network:
-    """`definition` is TensorRT's own object, and `sources[i]` says where its layer `i` came from."""
+    """`definition` is TensorRT's own object, which a subclass fills, and `sources[i]` says where layer `i` came from.
 
-    def __init__(self, graph: Graph) -> None:
-        trt = tensorrt()
-        self.graph = graph
-        self.input_names, self.output_names = io_names(graph)
-        self._dimensions: dict[str, str] = {}
-        with logged_errors() as errors:
-            self.builder = trt.Builder(logger())
-            self.definition = self.builder.create_network(1 << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED))
-            self._writer = writer = Writer(self.definition, errors)
-            for op, name in zip(graph.inputs, self.input_names, strict=True):
-                writer.tensors[op.result] = self._add_input(op, name)
-            for op in graph.ops:
-                if op.prim is not p.CONSTANT:
-                    made = LAYERS[op.prim](writer, op, *op.operands)
-                    writer.tensors.update(zip(op.results, made if isinstance(made, list) else [made], strict=True))
-            self._mark_outputs()
-            self._refuse_unbounded_sizes()
-        self.sources, self.arrays = writer.sources, writer.arrays
+    Layer `i` has the metadata `[op<i>]`, and a name that starts with `op<i>_`.
+    """
 
-    def _add_input(self, op: Op, name: str) -> Any:
-        shape = [-1 if size is None else size for size in op.result.dims]
-        tensor = self.definition.add_input(name, data_type(op.result.dtype), shape)
-        for axis, label in getattr(op.attrs["info"], "dimension_names", {}).items():
-            if shape[axis] == -1:
-                safe = label if label.isidentifier() and label.isascii() else f"dim.{len(self._dimensions)}"
-                tensor.set_dimension_name(axis, self._dimensions.setdefault(label, safe))
-        return tensor
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.builder = tensorrt().Builder(logger())
+        self.definition = self.builder.create_network(1 << int(tensorrt().NetworkDefinitionCreationFlag.STRONGLY_TYPED))
+        self.inputs: list[Op] = []  # as a graph has them
+        self.input_names: list[str] = []  # as the engine has them
+        self.output_names: list[str] = []
+        self.sources: list[Source] = []
+        self.arrays: dict[int, Array] = {}  # of the constant layers, by index
 
-    def _mark_outputs(self) -> None:
-        for value, name in zip(self.graph.outputs, self.output_names, strict=True):
-            tensor = self._writer[value]
-            if tensor.is_network_input or tensor.is_network_output:
-                note = "copy the tensor, because TensorRT's inputs and outputs must all be distinct"
-                tensor = self._writer.add(value.op, self.definition.add_identity(tensor), note)
-            tensor.name = name
-            self.definition.mark_output(tensor)
-
-    def _refuse_unbounded_sizes(self) -> None:
-        for index, op in enumerate(self.graph.inputs):
-            if self.definition.get_input(index).is_shape_tensor and not isinstance(
-                op.attrs["info"], DimensionInputInfo
-            ):
-                users = [each for each in self.graph.ops if op in each.operands and each.prim is not p.SHAPE]
-                raise [*users, op][0].error(
-                    f"The values of the input {op.attrs['name']!r} decide a shape, so TensorRT needs their bounds. "
-                    "Make it a tp.DimensionInputInfo."
-                )
+    def suspect_division(self) -> Op | None:
+        """The op that most likely made the builder divide by zero."""
+        return None
 
     def compile(self, options: Options, for_this_gpu: bool = False) -> Any:
         """The plan, or None. This can kill the process, so it is for the worker to call."""
@@ -96,10 +51,19 @@ class Network:
 
     def _profile(self) -> Any:
         profile = self.builder.create_optimization_profile()
-        for index, (op, name) in enumerate(zip(self.graph.inputs, self.input_names, strict=True)):
+        for index, (op, name) in enumerate(zip(self.inputs, self.input_names, strict=True)):
             info = op.attrs["info"]
             if not isinstance(info, DimensionInputInfo):
                 profile.set_shape(name, *vars(info.shape_bounds).values())
             elif self.definition.get_input(index).is_shape_tensor:
                 profile.set_shape_input(name, *vars(info.value_bounds).values())
         return profile
+
+
+class Blueprint(Protocol):
+    """What a network is made from. It is pickled for the builder's child process, which makes the same network."""
+
+    def network(self) -> Network: ...
+
+    def contents(self) -> Iterator[bytes | memoryview]:
+        """Everything that the network depends on, to be hashed."""

@@ -205,7 +205,7 @@ READERS: dict[str, tuple[str, Callable[[_Reader], Value]]] = {
 
 
 def read_back(network: Network) -> Readback:
-    trt, definition, inputs = tensorrt(), network.definition, network.graph.inputs
+    trt, definition, inputs = tensorrt(), network.definition, network.inputs
     values = {definition.get_input(index).name: op.result for index, op in enumerate(inputs)}
     ops: list[Op] = []
     read = []
@@ -221,4 +221,4 @@ def read_back(network: Network) -> Readback:
         values |= outputs
         read.append(NetworkLayer(layer.name, kind, list(reader.input_names.values()), outputs, reader.settings, source))
     returned = [values[definition.get_output(index).name] for index in range(definition.num_outputs)]
-    return Readback(Graph(network.graph.name, inputs, ops, returned), read)
+    return Readback(Graph(network.name, inputs, ops, returned), read)

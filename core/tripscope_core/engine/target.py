@@ -1,4 +1,4 @@
-"""What TensorRT makes of one MLIR module: the network, the engine and its runner, each when first needed."""
+"""What TensorRT makes of one blueprint: the network, the engine and its runner, each when first needed."""
 
 import threading
 from collections.abc import Callable, Sequence
@@ -7,27 +7,26 @@ from typing import Any
 
 from tripscope_core.engine.build import Build, Engine
 from tripscope_core.engine.gpu import AnyArray
-from tripscope_core.engine.network import Network, Options
+from tripscope_core.engine.network import Blueprint, Network, Options
 from tripscope_core.engine.runner import Runner
-from tripscope_core.mlir.module import Module
 from tripscope_core.trace.origins import Stack
 
 
 class Target:
-    def __init__(self, module: Module, options: Options, entry: Stack) -> None:
-        self.module, self.options, self._entry = module, options, entry
+    def __init__(self, blueprint: Blueprint, options: Options, entry: Stack) -> None:
+        self.blueprint, self.options, self.entry = blueprint, options, entry
         self.build: Build | None = None  # the latest attempt
         self.listeners: list[Callable[[], None]] = []  # called, from any thread, when a build starts or ends
         self._running = threading.Lock()
 
     @cached_property
     def network(self) -> Network:
-        return Network(self.module.graph)
+        return self.blueprint.network()
 
     def start_build(self) -> Build:
         """Starts building, unless that is under way or over. An interrupted build is tried again."""
         if self.build is None or (self.build.cancelled and self.build.engine is None):
-            self.build = Build(self.module, self.network, self.options, self._entry)
+            self.build = Build(self.blueprint, self.options, self.entry, lambda: self.network)
             self.build.start(self._notify)
             self._notify()
         return self.build

@@ -11,9 +11,7 @@ import sys
 import threading
 
 from tripscope_core.engine.bindings import is_error, listening
-from tripscope_core.engine.network import Network
 from tripscope_core.errors import TripyException
-from tripscope_core.mlir.module import Module
 
 
 def _say(kind: str, message: str) -> None:
@@ -40,7 +38,7 @@ def main() -> None:
     job = pickle.load(sys.stdin.buffer)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     try:
-        network = Network(Module.parse(job.mlir, job.weights).graph)
+        network = job.blueprint.network()
         with output, listening(_relay):
             output.write(network.compile(job.options, job.for_this_gpu) or b"")
     except TripyException as error:

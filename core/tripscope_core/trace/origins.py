@@ -69,6 +69,13 @@ class Stack:
         self._raw = raw
         self._frames: tuple[Frame, ...] | None = None
 
+    @classmethod
+    def of(cls, frames: Iterable[Frame]) -> "Stack":
+        """A stack that was read from a file."""
+        stack = cls([])
+        stack._frames = tuple(frames)
+        return stack
+
     @property
     def frames(self) -> tuple[Frame, ...]:
         if self._frames is None:

@@ -3,12 +3,16 @@
 import linecache
 import os
 import sys
+import threading
+from collections.abc import Sequence
 from typing import Any
 
 from tripscope_core.frontend.constraints import Verdict
+from tripscope_core.frontend.recording import Check
 from tripscope_core.trace.origins import Call, Frame, Origin, Stack
 
 Json = dict[str, Any]
+TABLES = ("sources", "frames", "calls", "origins", "verdicts", "checks")
 
 
 def _label(path: str) -> str:
@@ -26,11 +30,44 @@ class Tables:
         self.calls: list[Json] = []
         self.origins: list[int] = []  # the call behind each node of the trace
         self.verdicts: list[Json] = []
+        self.checks: list[Json] = []
+        self._lock = threading.Lock()
+        self._read_frames: list[Frame] = []  # of a report that was read
         self._sources: dict[str, int] = {}
         self._frames: dict[Frame, int] = {}
         self._calls: dict[Call, int] = {}
         self._origins: dict[int, int] = {}
         self._verdicts: dict[int, int] = {}  # by id: a contract keeps its verdicts for good
+
+    @classmethod
+    def of(cls, report: Json) -> "Tables":
+        tables = cls()
+        for name in TABLES:
+            setattr(tables, name, report[name])
+        tables._sources = {source["path"]: index for index, source in enumerate(tables.sources)}
+        for index, frame in enumerate(tables.frames):
+            span = frame["line"], frame["column"], frame["end_line"], frame["end_column"]
+            tables._read_frames.append(Frame(tables.sources[frame["source"]]["path"], *span, frame["function"]))
+            tables._frames[tables._read_frames[-1]] = index
+        return tables
+
+    def read_stack(self, stack: Sequence[int]) -> Stack:
+        return Stack.of(self._read_frames[frame] for frame in stack)
+
+    def read_checks(self) -> list[Check]:
+        verdicts: list[Verdict] = []
+        for each in self.verdicts:  # a clause comes before the verdict that holds it
+            clauses = tuple(verdicts[clause] for clause in each["clauses"])
+            verdicts.append(Verdict(each["kind"], each["text"], each["passed"], each["values"], clauses, each["why"]))
+        calls = [Call(call["name"], self.read_stack(call["stack"]), call["module"]) for call in self.calls]
+        return [
+            Check(
+                calls[check["call"]],
+                verdicts[check["requirements"]],
+                None if check["guarantees"] is None else verdicts[check["guarantees"]],
+            )
+            for check in self.checks
+        ]
 
     def _source(self, path: str) -> int:
         if path not in self._sources:
@@ -51,7 +88,8 @@ class Tables:
         return self._frames[frame]
 
     def stack(self, stack: Stack) -> list[int]:
-        return [self._frame(frame) for frame in stack.frames]
+        with self._lock:  # errors and findings come from any thread
+            return [self._frame(frame) for frame in stack.frames]
 
     def call(self, call: Call) -> int:
         if call not in self._calls:
@@ -71,3 +109,11 @@ class Tables:
             self._verdicts[id(verdict)] = len(self.verdicts)
             self.verdicts.append(entry)
         return self._verdicts[id(verdict)]
+
+    def check(self, check: Check) -> None:
+        entry = {
+            "call": self.call(check.call),
+            "passed": check.passed,
+            "requirements": self.verdict(check.requirements),
+        }
+        self.checks.append(entry | {"guarantees": self.verdict(check.guarantees) if check.guarantees else None})

@@ -2,7 +2,7 @@
 
 import { arrows, h, reveal, setSelected } from "./dom";
 import { type Check, place, type Report } from "./report";
-import type { Host, View } from "./selection";
+import type { Host, View } from "./feature";
 
 const HEADINGS = { all: "all of", any: "one of", not: "not", if: "if" };
 

@@ -2,7 +2,7 @@
 
 import { type Child, count, h } from "./dom";
 import { place, type Stage, type StageNode } from "./report";
-import type { Host } from "./selection";
+import type { Host } from "./feature";
 
 const MOST_CHIPS = 4;
 

@@ -8,20 +8,6 @@ export type Pick =
   | { kind: "node"; stage: string; node: number }
   | { kind: "calls"; calls: number[] };
 
-/** What a view needs of the explorer. */
-export interface Host {
-  readonly report: Report;
-  readonly selection: Selection;
-  pick(pick: Pick | null): void;
-}
-
-export interface View {
-  readonly element: HTMLElement;
-  /** Shows the host's selection, and if it was made elsewhere, scrolls to it. */
-  update(scroll: boolean): void;
-  dispose?(): void;
-}
-
 function callsOnLine(report: Report, source: number, line: number): number[] {
   const frames = report.frames;
   const startsHere = frames.some((frame) => frame.source === source && frame.line === line);

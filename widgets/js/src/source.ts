@@ -4,7 +4,7 @@ import { classHighlighter, highlightCode } from "@lezer/highlight";
 import { parser } from "@lezer/python";
 import { arrows, count, h, reveal, setSelected } from "./dom";
 import type { Frame } from "./report";
-import type { Host, View } from "./selection";
+import type { Host, View } from "./feature";
 
 type Token = [text: string, style: string];
 type Span = [start: number, end: number, style: string];

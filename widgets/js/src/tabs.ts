@@ -2,7 +2,7 @@
 
 import { arrows, h, setSelected } from "./dom";
 import { type Stage, stageTitle } from "./report";
-import type { Host } from "./selection";
+import type { Host } from "./feature";
 
 export const CHECKS = "checks";
 

@@ -2,7 +2,7 @@
 
 import { arrows, h } from "./dom";
 import type { Stage } from "./report";
-import type { Host, View } from "./selection";
+import type { Host, View } from "./feature";
 
 const LINE_HEIGHT = 19;
 const MARGIN = 20;

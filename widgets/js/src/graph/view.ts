@@ -2,7 +2,7 @@
 
 import { arrows, count, h, reveal, setSelected, shorten, svg } from "../dom";
 import type { Stage } from "../report";
-import type { Host, View } from "../selection";
+import type { Host, View } from "../feature";
 import type { Layout, Layouter, Rect } from "./layout";
 import { type Group, type Member, nodesOf, Outline, type Scene } from "./outline";
 

@@ -1,0 +1,1 @@
+"""Stepping, values, precision, findings, divergence and failed builds."""

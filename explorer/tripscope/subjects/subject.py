@@ -1,0 +1,111 @@
+"""What an exploration needs of whatever it explores."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from tripscope.background import Tasks
+from tripscope.report.tables import Json, Tables
+from tripscope_core.engine.gpu import AnyArray
+from tripscope_core.errors import TripyException
+from tripscope_core.frontend.recording import Check, Finding
+from tripscope_core.frontend.signature import as_array
+from tripscope_core.trace.graph import Graph, Value
+from tripscope_core.trace.inputs import check_inputs
+
+if TYPE_CHECKING:
+    from tripscope_core.engine.target import Target
+
+
+class UnknownStage(TripyException, KeyError):
+    __str__ = TripyException.__str__  # a KeyError would quote it
+
+
+class Subject(ABC):
+    """Its methods may be called from any thread."""
+
+    def __init__(self, name: str, stage_names: list[str], tables: Tables) -> None:
+        self.name, self.stage_names, self.tables = name, stage_names, tables
+        self.checks: list[Check] = []
+        self.findings: list[Finding] = []  # those that the report holds
+        self.examples: list[AnyArray | None] = []  # one for each input
+        #: The optional top-level fields of the report. To change one, `publish` a new value.
+        self.sections: dict[str, Any] = {}
+        #: Like `sections`, but only the live widget gets them.
+        self.passing: dict[str, Any] = {}
+        self.listeners: list[Callable[[], None]] = []
+        self.tasks = Tasks(self.changed)
+
+    def changed(self) -> None:
+        for listener in list(self.listeners):
+            listener()
+
+    def publish(self, section: str, data: Any, saved: bool = True) -> None:
+        """Sets a field of the report. `data` must not be changed afterwards."""
+        (self.sections if saved else self.passing)[section] = data
+        self.changed()
+
+    @abstractmethod
+    def reached(self) -> list[str]:
+        """The stages that there are. It waits for all but the engine, which counts as soon as it can be built."""
+
+    @abstractmethod
+    def error(self) -> TripyException | None:
+        """What stopped the lowering. It waits as `reached` does."""
+
+    @abstractmethod
+    def stage(self, name: str) -> Json:
+        """That part of the report. It waits for the stage, and raises if that cannot be made."""
+
+    @abstractmethod
+    def report(self) -> Json:
+        """Everything as it stands now. It never waits."""
+
+    def start(self) -> None:  # noqa: B027 - a subject may have nothing left to do
+        """Starts making the missing stages in the background."""
+
+    def finish(self) -> None:  # noqa: B027
+        """Waits until every stage is made or has failed."""
+
+    def cancel(self) -> None:
+        self.tasks.cancel()
+
+    def require(self, stage: str) -> None:
+        if stage not in self.stage_names:
+            raise UnknownStage(f"There is no stage {stage!r}. The stages are {', '.join(self.stage_names)}.")
+        if stage not in self.reached():
+            raise (self.error() or TripyException(f"The stage {stage!r} was not made.")).with_traceback(None)
+
+    @property
+    def interpreted(self) -> list[str]:
+        """The stages that `graph` gives, reached or not. There are none unless the model itself is at hand."""
+        return []
+
+    def graph(self, stage: str) -> Graph:
+        """What the interpreter runs for a stage."""
+        raise self._model_absent()
+
+    def node_values(self, stage: str) -> list[Sequence[Value]]:
+        """For each of the stage's nodes in the report, inputs included, its results in `graph(stage)`."""
+        raise self._model_absent()
+
+    def target(self) -> "Target":
+        raise self._model_absent()
+
+    def _model_absent(self) -> TripyException:
+        return TripyException(f"This needs the model itself, and {self.name} was read from a file that has no weights.")
+
+    def inputs(self, given: Sequence[Any] = ()) -> list[AnyArray]:
+        """The given inputs, or else the examples, once they are checked."""
+        infos = self.graph(self.interpreted[0] if self.interpreted else "").infos
+        if given:
+            names = [*infos, *["extra"] * len(given)]
+            arrays = [as_array(value, name) for value, name in zip(given, names, strict=False)]
+        elif lacking := [name for name, example in zip(infos, self.examples, strict=True) if example is None]:
+            raise TripyException(
+                f"There are no example values for {', '.join(lacking)}. Pass the inputs, as in run({', '.join(infos)})."
+            )
+        else:
+            arrays = [example for example in self.examples if example is not None]
+        check_inputs(infos, arrays)
+        return arrays

@@ -1,0 +1,1 @@
+"""Running and profiling engines, and reading times that were measured elsewhere."""

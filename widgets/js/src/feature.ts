@@ -1,0 +1,78 @@
+// What a view may ask of the explorer, and what a feature, such as timing or debugging, may add to it.
+
+import type { Child } from "./dom";
+import type { Report, Stage } from "./report";
+import type { Pick, Selection } from "./selection";
+
+export interface Host {
+  /** It is replaced as stages and sections arrive. A part that has not changed stays the same object. */
+  readonly report: Report;
+  readonly selection: Selection;
+  /** Whether there is a kernel to ask. */
+  readonly live: boolean;
+  /** The stage that the user last opened or picked in. */
+  readonly stage: Stage;
+  /** Selects, and every view but `from` scrolls there. */
+  pick(pick: Pick | null, from?: View): void;
+  /** Shows a stage or a panel, by its name. */
+  open(tab: string): void;
+  /** Colours the source and the graphs with the overlay of this name, or with none. */
+  showOverlay(name: string | null): void;
+  /** Calls one of the exploration's `_requests`. It rejects with the error's message. */
+  request<T>(method: string, parameters?: object): Promise<T>;
+}
+
+export interface View {
+  readonly element: HTMLElement;
+  /** Shows the host's selection and report. With `scroll`, it brings the selection into view. */
+  update(scroll: boolean): void;
+  dispose?(): void;
+}
+
+/** A tab after the stages, which opens in a pane as they do. */
+export interface Panel {
+  name: string;
+  /** A few characters for the tab, such as a count. */
+  figure: string;
+  /** It is called when the panel is first opened, and again after one of the feature's `sections` has changed. */
+  view(): View;
+}
+
+export interface Heat {
+  /** From 0 to 1. */
+  level: number;
+  /** A few characters that say the same as the colour, such as "~12 µs". */
+  text: string;
+}
+
+export interface Overlay {
+  name: string;
+  /** One sentence: what the figures are, and where they came from. */
+  legend: string;
+  /** For a box of a graph, which is one node or all the nodes of a closed module. */
+  nodes(stage: Stage, nodes: number[]): Heat | undefined;
+  line(source: number, line: number): Heat | undefined;
+}
+
+/** A term and its description, for the inspector. */
+export type Row = [term: string, ...description: Child[]];
+
+export interface Parts {
+  panels?: Panel[];
+  overlays?: Overlay[];
+  /** The overlay to start with, unless the user has chosen one. */
+  preferred?: string;
+  /** For the selection. It is called whenever that changes. */
+  rows?(): Row[];
+  /** A few controls for the toolbar, which is 30 px high. */
+  controls?: View;
+}
+
+export interface Feature {
+  /** The report's fields that it reads. */
+  sections: string[];
+  /** It is called once all stages that there are have loaded, and again when a stage or one of `sections` changes. */
+  parts(host: Host): Parts;
+  /** CSS, which may use the variables and the classes of styles/base.css. */
+  styles: string;
+}
