@@ -147,3 +147,4 @@ KERNELS: dict[p.Prim, Kernel] = {
     **dict.fromkeys(p.RESIZES, spatial.resize),
     p.PLUGIN: _plugin,
 }
+KERNELS = p.Table("kernel", KERNELS)  # which also finds those in `reference.layers`

@@ -1,10 +1,12 @@
 """The primitive ops, each declared once.
 
 Four tables are keyed by them: `trace.shape_rules.RULES`, `reference.kernels.KERNELS`, `mlir.forms.FORMS` and
-`engine.layers.LAYERS`.
+`engine.layers.LAYERS`. Those that only NVIDIA's ONNX parser makes are `NetworkPrim`s, in `reference.layers`.
 """
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -18,6 +20,28 @@ class Prim:
 
     def __reduce__(self) -> str:
         return self.key.upper()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class NetworkPrim(Prim):
+    """A primitive that is only ever read from a network. It has no MLIR form, and brings its own rule and kernel."""
+
+    rule: Callable[..., Any]
+    kernel: Callable[..., Any]
+
+
+class Table(dict[Prim, Callable[..., Any]]):
+    """A function for each primitive. For a `NetworkPrim`, that is its `field`."""
+
+    def __init__(self, field: str, entries: Mapping[Prim, Callable[..., Any]] = {}) -> None:
+        super().__init__(entries)
+        self._field = field
+
+    def __missing__(self, prim: Prim) -> Callable[..., Any]:
+        if not isinstance(prim, NetworkPrim):
+            raise KeyError(prim)
+        function: Callable[..., Any] = getattr(prim, self._field)
+        return function
 
 
 ALL: list[Prim] = []

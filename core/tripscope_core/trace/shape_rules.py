@@ -27,7 +27,7 @@ class Facts(NamedTuple):
 
 
 Rule = Callable[..., Shape]
-RULES: dict[p.Prim, Rule] = {}
+RULES: dict[p.Prim, Rule] = p.Table("rule")
 
 
 def _rule(*prims: p.Prim) -> Callable[[Rule], Rule]:
