@@ -1,8 +1,11 @@
 """Timing and reporting for the benchmarks."""
 
 import gc
+import os
 import statistics
 import time
+
+os.environ["TRIPSCOPE_CACHE_MB"] = "0"  # every engine is really built, in child processes too
 
 
 def medians(*functions, repeats=5):

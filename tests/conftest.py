@@ -5,12 +5,22 @@ import pytest
 
 from tripscope_core.engine import gpu
 
+os.environ["TRIPSCOPE_CACHE_MB"] = "0"  # for child processes too. A test that wants a cache asks for `engine_cache`.
+
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and gpu.missing():
         pytest.skip(f"needs a GPU, but {gpu.missing()}")
     if item.get_closest_marker("browser") and not shutil.which("chromium"):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("needs `chromium` on PATH")
+
+
+@pytest.fixture
+def engine_cache(tmp_path, monkeypatch):
+    """The folder of an empty cache."""
+    monkeypatch.setenv("TRIPSCOPE_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.delenv("TRIPSCOPE_CACHE_MB")
+    return tmp_path / "cache" / "engines"
 
 
 @pytest.fixture(scope="module")

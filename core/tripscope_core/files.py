@@ -1,6 +1,7 @@
 """Reading a file, and writing one whole or not at all. Whatever goes wrong, the error names the cause."""
 
 import os
+import re
 import stat
 import uuid
 from collections.abc import Iterator
@@ -11,6 +12,8 @@ from typing import BinaryIO
 from tripscope_core.errors import TripyException
 
 StrPath = str | os.PathLike[str]
+
+DRAFT_NAME = re.compile(r"\.[0-9a-f]{32}\.tmp")
 
 
 def _cause(error: OSError | ValueError) -> str:
@@ -41,7 +44,7 @@ def read_file(path: StrPath, limit: int | None = None) -> bytes:
 
 
 @contextmanager
-def replacing(path: StrPath) -> Iterator[BinaryIO]:
+def replacing(path: StrPath, sync: bool = True) -> Iterator[BinaryIO]:
     """Yields a new file, which takes the place and the permissions of `path` once the block has succeeded."""
     target = Path(os.path.realpath(path))
     draft = target.parent / f".{uuid.uuid4().hex}.tmp"
@@ -52,8 +55,9 @@ def replacing(path: StrPath) -> Iterator[BinaryIO]:
             with suppress(OSError):  # there is no earlier file, or the file system has no permissions
                 draft.chmod(stat.S_IMODE(target.stat().st_mode))
             yield file
-            file.flush()
-            os.fsync(file.fileno())  # some file systems admit only now that they are full
+            if sync:  # some file systems admit only now that they are full
+                file.flush()
+                os.fsync(file.fileno())
         draft.replace(target)
     except OSError as error:
         raise TripyException(f"Could not write {path}: {_cause(error)}.") from None

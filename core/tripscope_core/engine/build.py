@@ -5,6 +5,8 @@ import json
 import mmap
 import os
 import pickle
+import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -14,13 +16,15 @@ import time
 from collections.abc import Callable
 from typing import IO, NamedTuple
 
-from tripscope_core.engine import gpu
+from tripscope_core.engine import cache, gpu
 from tripscope_core.engine.bindings import product_name
 from tripscope_core.engine.log import EngineLayer, parse_layers
 from tripscope_core.engine.network import Blueprint, Network, Options
 from tripscope_core.engine.writer import NAME
 from tripscope_core.errors import TripyException
 from tripscope_core.trace.origins import Stack
+
+_MESSAGE = re.compile(r'\["(\w+)", (".*")\]')
 
 
 class Job(NamedTuple):
@@ -35,6 +39,19 @@ class Engine(NamedTuple):
     warnings: list[str]
     builder: str
     seconds: float  # with the start of the child process
+    cached: bool = False  # whether it came from the cache, in which case `seconds` are those of the first build
+
+
+def read_messages(log: bytes) -> dict[str, list[str]]:
+    """The worker's messages by kind. Whatever else a library wrote among them is "printed"."""
+    said: dict[str, list[str]] = {"error": [], "warning": [], "layers": [], "printed": []}
+    for line in filter(None, log.decode(errors="replace").splitlines()):
+        kind, message = "printed", line
+        if (found := _MESSAGE.fullmatch(line)) and found[1] in said:
+            with contextlib.suppress(ValueError):
+                kind, message = found[1], json.loads(found[2])
+        said[kind].append(message)
+    return said
 
 
 class Build:
@@ -80,17 +97,35 @@ class Build:
     def _run(self, on_end: Callable[[], None]) -> None:
         try:
             with tempfile.TemporaryFile() as plan, tempfile.TemporaryFile() as log:
-                start = time.perf_counter()
-                status = self._run_child(plan, log)
-                self.engine = self._collect(status, plan, log, time.perf_counter() - start)
+                self.engine = self._fetch_or_build(plan, log)
         except TripyException as error:
             self.error = error
+        except OSError as error:
+            self.error = TripyException(f"The builder could not be run: {error}.", self._entry)
         except Exception as error:
             self.error = TripyException(f"The builder could not be run: {error!r}", self._entry)
         self._ended.set()
         on_end()
 
-    def _run_child(self, plan: IO[bytes], log: IO[bytes]) -> int:
+    def _fetch_or_build(self, plan: IO[bytes], log: IO[bytes]) -> Engine:
+        store, files = cache.configured(), {"plan": plan, "log": log}
+        keys: list[str] = []
+
+        def take_key() -> None:
+            if store:
+                keys.append(cache.key_of(self._job))
+
+        take_key()
+        if store and (seconds := store.fetch(keys[0], files)) is not None:
+            return self._collect(0, plan, log, seconds)._replace(cached=True)
+        start = time.perf_counter()
+        status = self._run_child(plan, log, take_key)  # again: the weights are the user's arrays, and can change
+        engine = self._collect(status, plan, log, time.perf_counter() - start)
+        if store and keys == [keys[0]] * 2 and engine.layers:  # with no layers, a full disk may have cut the log
+            store.store(keys[0], files, engine.seconds)
+        return engine
+
+    def _run_child(self, plan: IO[bytes], log: IO[bytes], when_sent: Callable[[], None]) -> int:
         with self._lock:
             if self.cancelled:
                 return 1
@@ -103,20 +138,21 @@ class Build:
                 start_new_session=True,  # interrupting another cell should not end this build
             )
         assert process.stdin
-        with contextlib.suppress(BrokenPipeError), process.stdin:  # the exit status says why the pipe broke
-            pickle.dump(self._job, process.stdin, protocol=5)  # which writes large buffers without copying them
-            process.stdin.flush()
-            process.wait()
-        return process.wait()
+        try:
+            with contextlib.suppress(BrokenPipeError), process.stdin:  # the exit status says why the pipe broke
+                pickle.dump(self._job, process.stdin, protocol=5)  # which writes large buffers without copying them
+                process.stdin.flush()
+                when_sent()
+                process.wait()
+        finally:
+            process.wait()  # it exits once the pipe is closed
+        return process.returncode
 
     def _collect(self, status: int, plan: IO[bytes], log: IO[bytes], seconds: float) -> Engine:
         if self.cancelled:
             raise TripyException("The build was interrupted. Use the engine again to start another.", self._entry)
-        said: dict[str, list[str]] = {"error": [], "warning": [], "layers": [], "printed": []}
         log.seek(0)
-        for line in filter(None, log.read().decode(errors="replace").splitlines()):
-            kind, message = json.loads(line) if line.startswith('["') and line.endswith('"]') else ("printed", line)
-            said[kind].append(message)
+        said = read_messages(log.read())
         if status:
             raise self._crash(status, said["error"] + said["printed"][-10:])
         if said["error"] or not os.fstat(plan.fileno()).st_size:
@@ -133,6 +169,8 @@ class Build:
         return self._failure(summary, messages)
 
     def _failure(self, summary: str, messages: list[str]) -> TripyException:
+        if not shutil.disk_usage(tempfile.gettempdir()).free:  # then the worker could not even say so
+            summary += f" The disk that holds {tempfile.gettempdir()} is full."
         text = "\n".join([summary, *(f"TensorRT: {message[:2000]}" for message in messages[:10])])
         sources = self._network().sources
         named = [sources[int(index)].op for index in NAME.findall(text) if int(index) < len(sources)]
