@@ -74,7 +74,8 @@ def test_a_damaged_file_is_refused_with_the_cause(tmp_path, damage, cause):
     [
         (lambda f: f(tp.ones((2,))), "has not been evaluated"),
         (lambda f: f(tp.Tensor([1.0])), "on the CPU"),
-        (lambda f: f(np.ones(2, np.float32)), "numpy.ndarray"),
+        (lambda f: f([1.0, 2.0]), "must be a tp.Tensor or an array"),
+        (lambda f: f(np.ones(2)), "is float64"),
         (lambda f: f(tp.Tensor([1]).eval()), "must be float32"),
         (lambda f: f(vector(1, 2, 3, 4, 5)), "from 1 to 4"),
         (lambda f: f(), r"Expected the arguments \(input\)"),
@@ -84,6 +85,10 @@ def test_a_damaged_file_is_refused_with_the_cause(tmp_path, damage, cause):
 def test_a_bad_call_is_refused(call, cause):
     with pytest.raises(tp.TripyException, match=cause):
         call(tp.compile(tp.exp, args=[VECTOR]))
+
+
+def test_an_input_may_be_an_array():
+    assert tp.compile(lambda x: -x, args=[VECTOR])(np.float32([1, 2, 3, 4])[::2]).tolist() == [-1, -3]
 
 
 def test_a_captured_tensor_must_be_on_the_cpu():

@@ -7,7 +7,7 @@ from tripscope_core.arguments import describe, type_checked
 from tripscope_core.engine import gpu
 from tripscope_core.errors import TripyException
 from tripscope_core.files import StrPath
-from tripscope_core.frontend import devices
+from tripscope_core.frontend import devices, dlpack
 from tripscope_core.frontend.evaluation import compute, new_constant
 from tripscope_core.frontend.signature import Place, find_inputs
 from tripscope_core.frontend.tensor import DimensionSize, Tensor, wrap
@@ -30,7 +30,9 @@ def _evaluated_input(name: str, info: Info, value: Any) -> gpu.AnyArray:
         if not isinstance(value, DimensionSize):
             raise TripyException(f"Input {name!r} must be a tp.DimensionSize, but it is {describe(value)}.")
     elif not isinstance(value, Tensor):
-        raise TripyException(f"Input {name!r} must be a tp.Tensor, not {describe(value)}. Use tp.Tensor(...).eval().")
+        if dlpack.is_array(value):
+            return dlpack.receive(value, may_copy=True, what=f"Input {name!r}")
+        raise TripyException(f"Input {name!r} must be a tp.Tensor or an array, not {describe(value)}.")
     elif value.device != devices.GPU:
         raise TripyException(f"Input {name!r} is on the CPU. Call .eval() on it, which moves it to the GPU.")
     if value._value.op.prim is not p.CONSTANT:
@@ -39,8 +41,9 @@ def _evaluated_input(name: str, info: Info, value: Any) -> gpu.AnyArray:
 
 
 class Executable:
-    """A compiled function. It takes evaluated tensors, by position or by name, and returns evaluated tensors.
+    """A compiled function. It takes evaluated tensors or arrays, by position or by name, and returns evaluated tensors.
 
+    A call queues the run on `stream` and returns. Reading a result waits for it.
     With no GPU it runs its final MLIR on the interpreter.
     """
 

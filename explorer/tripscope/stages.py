@@ -1,18 +1,19 @@
 """Stages and nodes, as views of the report's data."""
 
 import itertools
-from collections.abc import Iterator, Mapping
-from functools import cached_property
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property, partial
 
 from tripscope.report.tables import Json, Tables
 from tripscope.subjects.subject import Subject
+from tripscope.timing import section
 
 
 class Node:
     """An op or a layer."""
 
-    def __init__(self, data: Json, tables: Tables) -> None:
-        self._data, self._tables = data, tables
+    def __init__(self, data: Json, tables: Tables, time_ms: Callable[[], float | None]) -> None:
+        self._data, self._tables, self._time_ms = data, tables, time_ms
         self.name: str = data["name"]
         self.kind: str = data["kind"]
         #: The path of the module that it belongs to, such as "blocks.3.attn".
@@ -21,8 +22,14 @@ class Node:
         self.reason: str | None = data.get("reason")
         #: The grounds for an engine layer's `lines`, if TensorRT did not report them.
         self.inferred: str | None = data.get("inferred")
-        #: None where nothing was measured.
-        self.time_ms: float | None = data.get("time_ms")
+        #: Of an engine layer, from its shapes: what it computes, and what it reads and writes. None if not known.
+        self.flops: int | None = data.get("flops")
+        self.bytes: int | None = data.get("bytes")
+
+    @property
+    def time_ms(self) -> float | None:
+        """None where nothing was measured, which is everywhere but in the engine."""
+        return self._time_ms()
 
     @cached_property
     def lines(self) -> list[tuple[str, int]]:
@@ -36,13 +43,22 @@ class Node:
         return f"<Node {self.name}: {self.kind}>"
 
 
+def _time_ms(sections: Json, index: int) -> float | None:
+    layers = (sections.get(section.NAME) or section.EMPTY)["layers"]
+    return layers["ms"][index] if layers else None
+
+
 class Stage:
-    def __init__(self, data: Json, tables: Tables) -> None:
+    def __init__(self, data: Json, subject: Subject) -> None:
         self.name: str = data["name"]
         self.summary: str = data["summary"]
         self.text: str = data["text"]
         #: In the order in which they run, without the inputs.
-        self.nodes = [Node(node, tables) for node in data["nodes"] if node["role"] != "input"]
+        self.nodes = [
+            Node(node, subject.tables, partial(_time_ms, subject.sections if self.name == "engine" else {}, index))
+            for index, node in enumerate(data["nodes"])
+            if node["role"] != "input"
+        ]
 
     def __str__(self) -> str:
         return self.text
@@ -60,7 +76,7 @@ class Stages(Mapping[str, Stage]):
 
     def __getitem__(self, name: str) -> Stage:
         if name not in self._made:
-            self._made[name] = Stage(self._subject.stage(name), self._subject.tables)
+            self._made[name] = Stage(self._subject.stage(name), self._subject)
         return self._made[name]
 
     def __contains__(self, name: object) -> bool:

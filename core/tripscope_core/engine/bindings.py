@@ -9,10 +9,12 @@ from contextlib import contextmanager
 from typing import Any
 
 from tripscope_core import dtypes
+from tripscope_core.engine import gpu
 from tripscope_core.errors import TripyException
 
 Listener = Callable[[str, str], None]  # severity, message
 
+OLDEST_STANDARD = (10, 15)  # the first with every layer that the lowering uses
 DATA_TYPES = {
     dtypes.float32: "FLOAT",
     dtypes.float16: "HALF",
@@ -28,21 +30,44 @@ DTYPES = {name: each for each, name in DATA_TYPES.items()}
 _listeners: dict[int, Listener] = {}  # by thread
 
 
+def _standard() -> Any:
+    """Standard TensorRT, if it can be used here. It cannot even make a network without a GPU."""
+    if not gpu.may_use_standard_tensorrt() or isinstance(gpu.device(), str):
+        return None
+    try:
+        module = importlib.import_module("tensorrt")
+        version = tuple(map(int, module.__version__.split(".")[:2]))
+    except (ImportError, AttributeError):  # its libraries are missing, or it is only a folder of that name
+        return None
+    return module if version >= OLDEST_STANDARD else None
+
+
 @functools.cache
 def tensorrt() -> Any:
+    """Standard TensorRT if it is installed and there is a GPU, and else TensorRT-RTX."""
     try:
-        return importlib.import_module("tensorrt_rtx")
+        return _standard() or importlib.import_module("tensorrt_rtx")
     except ImportError as error:
         advice = "It has no build for macOS" if sys.platform == "darwin" else "Install the package tensorrt-rtx-cu13"
         raise TripyException(f"Lowering stops at MLIR, because TensorRT is missing ({error}). {advice}.") from None
 
 
 def is_installed() -> bool:
-    return importlib.util.find_spec("tensorrt_rtx") is not None
+    return importlib.util.find_spec("tensorrt_rtx") is not None or _standard() is not None
+
+
+def is_rtx() -> bool:
+    return bool(tensorrt().__name__ == "tensorrt_rtx")
 
 
 def product_name() -> str:
-    return f"TensorRT-RTX {tensorrt().__version__}"
+    return f"{'TensorRT-RTX' if is_rtx() else 'TensorRT'} {tensorrt().__version__}"
+
+
+def implement(interface: str, **methods: Callable[..., Any]) -> Any:
+    """An object of one of TensorRT's callback interfaces. The functions take no `self`."""
+    members = {name: lambda self, *args, function=function: function(*args) for name, function in methods.items()}
+    return type(interface[1:], (getattr(tensorrt(), interface),), members)()
 
 
 def data_type(of: dtypes.dtype) -> Any:
@@ -58,22 +83,26 @@ def is_error(severity: str, message: str) -> bool:
 def logger() -> Any:
     """TensorRT wants one logger for the whole process."""
 
-    def log(self: Any, severity: Any, message: str) -> None:
+    def log(severity: Any, message: str) -> None:
         own = _listeners.get(threading.get_ident())
         for listener in [own] if own else list(_listeners.values()):  # TensorRT has threads of its own
             listener(severity.name, message)
 
-    return type("Logger", (tensorrt().ILogger,), {"log": log})()
+    return implement("ILogger", log=log)
 
 
 @contextmanager
 def listening(listener: Listener) -> Iterator[None]:
-    """Passes on what TensorRT logs during the block. Blocks do not nest."""
-    _listeners[threading.get_ident()] = listener
+    """Passes on what TensorRT logs during the block. Of nested blocks, the innermost gets it."""
+    thread = threading.get_ident()
+    outer, _listeners[thread] = _listeners.get(thread), listener
     try:
         yield
     finally:
-        del _listeners[threading.get_ident()]
+        if outer:
+            _listeners[thread] = outer
+        else:
+            del _listeners[thread]
 
 
 @contextmanager

@@ -3,8 +3,10 @@
 NVIDIA does not document its format, so the TensorRT-RTX version is pinned.
 """
 
+import json
 import re
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 from tripscope_core.errors import TripyException
 
@@ -31,6 +33,7 @@ class EngineLayer(NamedTuple):
     outputs: list[EngineTensor]
     tactic: str
     metadata: str
+    parameters: Mapping[str, Any] = {}  # whatever else the inspector says
 
 
 def _tensors(text: str) -> list[EngineTensor]:
@@ -41,6 +44,11 @@ def _tensors(text: str) -> list[EngineTensor]:
 
 
 def parse_layers(message: str) -> list[EngineLayer]:
+    """`message` is TensorRT-RTX's, or the inspector's JSON if standard TensorRT built the engine."""
+    if message.lstrip().startswith("{"):
+        from tripscope_core.engine.inspection import read_inspection
+
+        return read_inspection(json.loads(message, strict=False))[0]
     layers = []
     for line in message.split("\n")[1:]:  # splitlines() would also break at the separators inside metadata
         if not line.strip():

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple, Protocol
 
 from tripscope_core.dtypes import Array
-from tripscope_core.engine.bindings import logger, tensorrt
+from tripscope_core.engine.bindings import is_rtx, logger, tensorrt
 from tripscope_core.engine.writer import Source
 from tripscope_core.trace.graph import Op
 from tripscope_core.trace.inputs import DimensionInputInfo
@@ -43,7 +43,7 @@ class Network:
         config.builder_optimization_level = options.optimization_level
         if not options.allow_tf32:
             config.clear_flag(trt.BuilderFlag.TF32)
-        if for_this_gpu:  # the default targets leave out Turing, and do not name Hopper
+        if for_this_gpu and is_rtx():  # the default targets leave out Turing, and do not name Hopper
             config.num_compute_capabilities = 1
             config.set_compute_capability(trt.ComputeCapability.CURRENT, 0)
         config.add_optimization_profile(self._profile())

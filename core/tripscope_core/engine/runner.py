@@ -1,6 +1,13 @@
-"""Runs an engine on the GPU, through CuPy."""
+"""Runs an engine on the GPU, through CuPy.
 
+A run has a stream of its own, but is ordered as if it were on CuPy's current stream: it waits for what is queued
+there, and what is queued later waits for it. So the host need not wait, and CuPy's pool, which hands a freed buffer
+to the next run on that stream, is safe to use for inputs and outputs.
+"""
+
+import contextlib
 import math
+from collections import deque
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,92 +15,160 @@ import numpy as np
 
 from tripscope_core import dtypes
 from tripscope_core.engine import gpu
-from tripscope_core.engine.bindings import DTYPES, logged_errors, logger, tensorrt
+from tripscope_core.engine.bindings import implement
 from tripscope_core.engine.gpu import AnyArray, DeviceArray
+from tripscope_core.engine.loaded import LoadedEngine, Port, failure, on_gpu
 from tripscope_core.errors import TripyException
 
 _ALIGNMENT = 256
+_FAILED = "The engine could not run on these inputs."
 
 
-def _allocator() -> Any:
-    """For an output whose shape depends on data. After a run it has the attributes `memory` and `shape`."""
+class _Growing:
+    """The buffer of an output whose shape depends on data. TensorRT asks for it during the run."""
 
-    def reallocate_output_async(self: Any, name: str, old: int, size: int, alignment: int, stream: int) -> int:
-        self.memory = gpu.cupy().cuda.alloc(max(size, 1))
+    def __init__(self) -> None:
+        self.memory: Any = None
+        self.shape: tuple[int, ...] = ()
+        self.error: MemoryError | None = None
+
+    def reallocate(self, name: str, old: int, size: int, alignment: int, stream: int) -> int:
+        try:
+            if self.memory is None or self.memory.mem.size < size:
+                self.memory = gpu.cupy().cuda.alloc(max(size, 1))
+        except MemoryError as error:  # the bindings would only print it
+            self.error = error
+            return 0
         return int(self.memory.ptr)
 
-    def notify_shape(self: Any, name: str, shape: Any) -> None:
+    def notify(self, name: str, shape: Any) -> None:
         self.shape = tuple(shape)
-
-    methods = {"reallocate_output_async": reallocate_output_async, "notify_shape": notify_shape}
-    return type("Allocator", (tensorrt().IOutputAllocator,), methods)()
 
 
 class Runner:
-    """An engine loaded on the current GPU. `context` is TensorRT's execution context."""
+    """One execution context, `context`, which serves one thread at a time."""
 
-    def __init__(self, plan: Any, inputs: Sequence[str], outputs: Sequence[str]) -> None:
-        self._cupy, trt = gpu.cupy(), tensorrt()
-        with logged_errors() as errors:
-            self._runtime = trt.Runtime(logger())
-            self.engine = self._runtime.deserialize_cuda_engine(plan)
-            self.context = self.engine and self.engine.create_execution_context()
-        if not self.context:
-            raise TripyException("\nTensorRT: ".join(["The engine could not be loaded on this GPU.", *errors]))
-        self.stream = self._cupy.cuda.Stream(non_blocking=True)
-        self._inputs = inputs
-        self._outputs = {name: DTYPES[self.engine.get_tensor_dtype(name).name] for name in outputs}
-        host = trt.TensorLocation.HOST
-        self._on_host = {name for name in (*inputs, *outputs) if self.engine.get_tensor_location(name) == host}
-        self._allocators: dict[str, Any] = {}
-        self._nothing = self._cupy.cuda.alloc(1)  # even an empty tensor needs an address
+    def __init__(
+        self, engine: LoadedEngine, inputs: Sequence[str], outputs: Sequence[str], for_timing: bool = False
+    ) -> None:
+        self._in_flight: deque[tuple[Any, list[Any]]] = deque()  # the event that ends a run, and what that run reads
+        self._cupy = gpu.cupy()
+        self._engine = engine
+        self._inputs = [engine.inputs[name] for name in inputs]
+        self._outputs = [engine.outputs[name] for name in outputs]
+        self._sizes: Any = None  # what the context was last told, and `_shapes` follow from
+        self._shapes: list[tuple[int, ...]] = []
+        self._growing: dict[str, tuple[_Growing, Any]] = {}  # each with the allocator that TensorRT calls
+        with on_gpu():
+            self.stream = self._cupy.cuda.Stream(non_blocking=True)
+            self._nothing = self._cupy.cuda.alloc(1)  # even an empty tensor needs an address
+            self.context = engine.new_context(for_timing)
+
+    def __del__(self) -> None:
+        with contextlib.suppress(RuntimeError):  # the context must outlive its runs
+            for end, _ in self._in_flight:
+                end.synchronize()
+
+    @property
+    def needs_host(self) -> bool:
+        """Whether the host must wait for a run to learn its outputs. It is known once inputs have been bound."""
+        return bool(self._growing) or any(port.on_host for port in self._outputs)
 
     def __call__(self, inputs: Sequence[AnyArray], stream: Any = None) -> list[AnyArray]:
-        """Takes inputs that `check_inputs` has passed. Waits for the outputs, which are new arrays."""
+        """Takes inputs that `check_inputs` has passed. The outputs are new arrays."""
         stream = stream or self.stream
-        try:
-            with logged_errors() as errors:
-                bound = [self._bind_input(name, array) for name, array in zip(self._inputs, inputs, strict=True)]
-                outputs = [] if errors else [self._bind_output(name, of, errors) for name, of in self._outputs.items()]
-                stream.wait_event(self._cupy.cuda.get_current_stream().record())  # for whatever fills the inputs
-                succeeded = not errors and self.context.execute_async_v3(stream.ptr)
-                stream.synchronize()
-        except self._cupy.cuda.memory.OutOfMemoryError as error:
-            raise TripyException(f"The GPU has too little memory for this run: {error}") from None
-        del bound  # held until the run was over
-        if not succeeded:
-            raise TripyException("\nTensorRT: ".join(["The engine could not run on these inputs.", *errors]))
-        return [self._finish(output, of) for output, of in zip(outputs, self._outputs.values(), strict=True)]
+        with on_gpu() as errors:
+            held, outputs = self.bind(inputs, errors)
+            current = self._cupy.cuda.get_current_stream()
+            stream.wait_event(current.record())
+            while self._in_flight and self._in_flight[0][0].done:
+                self._in_flight.popleft()
+            if self._in_flight:  # which may be on another stream
+                stream.wait_event(self._in_flight[-1][0])
+            try:
+                self.enqueue(stream, errors)
+            finally:
+                end = stream.record()
+                current.wait_event(end)
+                self._in_flight.append((end, held))  # another library's allocator knows nothing of these streams
+            if self.needs_host:
+                end.synchronize()
+            return list(map(self._finish, self._outputs, self._shapes, outputs))
 
-    def _bind(self, name: str, memory: Any) -> Any:
-        address = memory.ctypes.data if isinstance(memory, np.ndarray) else memory.data.ptr
-        self.context.set_tensor_address(name, address or self._nothing.ptr)
+    def bind(self, inputs: Sequence[AnyArray], errors: list[str]) -> tuple[list[Any], list[Any]]:
+        """Points the context at the inputs and at new outputs, and gives the memory of both, to be kept alive."""
+        held = [self._bind(port, self._place(port, array)) for port, array in zip(self._inputs, inputs, strict=True)]
+        values = [memory.tobytes() for port, memory in zip(self._inputs, held, strict=True) if port.on_host]
+        sizes = [array.shape for array in inputs], values
+        if sizes != self._sizes:
+            self._sizes = None
+            if self._in_flight:  # a new shape may rewrite memory that a run is reading
+                self._in_flight[-1][0].synchronize()
+            self._shapes = self._output_shapes(sizes[0], errors)
+            self._sizes = sizes
+        return held, list(map(self._new_output, self._outputs, self._shapes))
+
+    def enqueue(self, stream: Any, errors: list[str]) -> None:
+        if not self.context.execute_async_v3(stream.ptr):
+            self._sizes = None
+            lacks = [each.error for each, _ in self._growing.values() if each.error]
+            raise lacks[0] if lacks else failure(_FAILED, errors)
+
+    def _bind(self, port: Port, memory: Any) -> Any:
+        address = memory.ctypes.data if port.on_host else memory.data.ptr
+        self.context.set_tensor_address(port.name, address or self._nothing.ptr)
         return memory
 
-    def _bind_input(self, name: str, array: AnyArray) -> Any:
-        self.context.set_input_shape(name, array.shape)
-        if name in self._on_host:
-            return self._bind(name, np.array(gpu.to_host(array), order="C"))
+    def _place(self, port: Port, array: AnyArray) -> Any:
+        """The array where TensorRT wants it. One that is on the GPU is copied only if it is not aligned."""
+        if port.on_host:
+            return np.array(gpu.to_host(array), order="C")
+        if port.dtype == dtypes.int4.numpy:
+            array = dtypes.pack_int4(gpu.to_host(array))
         memory = gpu.to_device(array).memory
-        return self._bind(name, memory.copy() if memory.data.ptr % _ALIGNMENT else memory)
+        if memory.device.id:
+            raise TripyException(
+                f"Input {port.name!r} is on GPU {memory.device.id}, and engines run on GPU 0. "
+                "Choose which that is with CUDA_VISIBLE_DEVICES."
+            )
+        if memory.data.ptr % _ALIGNMENT == 0:
+            return memory
+        aligned = self._cupy.empty_like(memory)
+        aligned.data.copy_from_device_async(memory.data, memory.nbytes)
+        return aligned
 
-    def _bind_output(self, name: str, of: dtypes.dtype, errors: list[str]) -> Any:
-        shape = self.context.get_tensor_shape(name)
-        if errors:
-            return None
-        if -1 in tuple(shape):
-            if name not in self._allocators:
-                self._allocators[name] = _allocator()
-                self.context.set_output_allocator(name, self._allocators[name])
-            return self._allocators[name]
-        return self._bind(name, (np if name in self._on_host else self._cupy).empty(tuple(shape), dtypes.storage(of)))
+    def _output_shapes(self, shapes: Sequence[tuple[int, ...]], errors: list[str]) -> list[tuple[int, ...]]:
+        for port, shape in zip(self._inputs, shapes, strict=True):
+            if not self.context.set_input_shape(port.name, shape):
+                raise failure(f"The engine does not take the shape {shape} for {port.name!r}.", errors)
+        found = [self.context.get_tensor_shape(port.name) for port in self._outputs]
+        try:
+            return [tuple(each) for each in found]
+        except ValueError:  # sizes that do not fit together give a rank of -1
+            raise failure(_FAILED, errors) from None
 
-    def _finish(self, output: Any, of: dtypes.dtype) -> AnyArray:
+    def _new_output(self, port: Port, shape: tuple[int, ...]) -> Any:
+        if -1 not in shape and port.name not in self._growing:
+            return self._bind(port, (np if port.on_host else self._cupy).empty(shape, gpu.native(port.dtype)))
+        if port.name not in self._growing:
+            buffer = _Growing()
+            allocator = implement(
+                "IOutputAllocator", reallocate_output_async=buffer.reallocate, notify_shape=buffer.notify
+            )
+            self._growing[port.name] = buffer, allocator
+            self.context.set_output_allocator(port.name, allocator)
+        buffer = self._growing[port.name][0]
+        buffer.memory, buffer.shape, buffer.error = None, shape, None  # the last run's output is the user's now
+        self.context.set_tensor_address(port.name, 0)
+        return buffer
+
+    def _finish(self, port: Port, shape: tuple[int, ...], output: Any) -> AnyArray:
         if isinstance(output, np.ndarray):
-            return output.view(of.numpy)
-        if not isinstance(output, self._cupy.ndarray):
-            memory = output.memory if math.prod(output.shape) else None
-            output = self._cupy.ndarray(output.shape, dtypes.storage(of), memory)
-        if of is dtypes.int4:
-            return dtypes.unpack_int4(output.get().ravel(), output.shape)
-        return DeviceArray(output, of.numpy)
+            return output.view(port.dtype)
+        if isinstance(output, _Growing):
+            shape, memory = output.shape, output.memory if math.prod(output.shape) else None
+            stored = ((math.prod(shape) + 1) // 2,) if port.dtype == dtypes.int4.numpy else shape
+            output = self._cupy.ndarray(stored, gpu.native(port.dtype), memory)
+        if port.dtype == dtypes.int4.numpy:
+            return dtypes.unpack_int4(self._cupy.asnumpy(output).ravel(), shape)
+        return DeviceArray(output, port.dtype)

@@ -5,10 +5,14 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
+from tripscope_core.dtypes import Array
+from tripscope_core.engine import gpu
 from tripscope_core.engine.build import Build, Engine
 from tripscope_core.engine.gpu import AnyArray
+from tripscope_core.engine.loaded import LoadedEngine
 from tripscope_core.engine.network import Blueprint, Network, Options
 from tripscope_core.engine.runner import Runner
+from tripscope_core.engine.tap import Tapped, tap
 from tripscope_core.trace.origins import Stack
 
 
@@ -39,9 +43,25 @@ class Target:
         return self.start_build().wait()
 
     @cached_property
+    def loaded(self) -> LoadedEngine:
+        gpu.cupy().cuda.Device(0).use()  # gives this thread a CUDA context
+        return LoadedEngine(self.engine().plan)
+
+    @cached_property
     def runner(self) -> Runner:
-        return Runner(self.engine().plan, self.network.input_names, self.network.output_names)
+        return Runner(self.loaded, self.network.input_names, self.network.output_names)
 
     def run(self, inputs: Sequence[AnyArray], stream: Any = None) -> list[AnyArray]:
-        with self._running:  # an execution context serves one run at a time
+        with self._running:  # an execution context serves one thread at a time
             return self.runner(inputs, stream)
+
+    @cached_property
+    def _tapped(self) -> "Target":
+        return Target(Tapped(self.blueprint), self.options, self.entry)
+
+    def tap(self, inputs: Sequence[AnyArray]) -> dict[str, Array]:
+        """The engine's tensors on one run, by the names that its layers give them. TensorRT may leave some out.
+
+        The first call builds the engine a second time, so that the one that `run` uses pays nothing for this.
+        """
+        return tap(self._tapped.loaded, self.network.input_names, self.network.output_names, inputs)

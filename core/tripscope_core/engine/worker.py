@@ -10,7 +10,8 @@ import pickle
 import sys
 import threading
 
-from tripscope_core.engine.bindings import is_error, listening
+from tripscope_core.engine.bindings import is_error, is_rtx, listening
+from tripscope_core.engine.loaded import LoadedEngine
 from tripscope_core.errors import TripyException
 
 
@@ -40,7 +41,10 @@ def main() -> None:
     try:
         network = job.blueprint.network()
         with output, listening(_relay):
-            output.write(network.compile(job.options, job.for_this_gpu) or b"")
+            plan = network.compile(job.options, job.for_this_gpu)
+            output.write(plan or b"")
+            if plan and not is_rtx():  # only TensorRT-RTX's log is known to list the layers
+                _say("layers", LoadedEngine(plan).inspect())
     except TripyException as error:
         _say("error", error.message)
     except OSError as error:

@@ -1,42 +1,29 @@
 """The engine stage: a node for each fused layer."""
 
-import itertools
 import re
 from collections import Counter
 from collections.abc import Sequence
 
-from tripscope.report.described import type_text
+from tripscope.report.layers import common_module, layer_node, layer_text
 from tripscope.report.tables import Json
+from tripscope.timing.work import NetworkWork
 from tripscope_core.engine.build import Engine
 from tripscope_core.engine.links import link_layers
-from tripscope_core.engine.log import EngineLayer, EngineTensor
+from tripscope_core.engine.loaded import plan_digest
+from tripscope_core.engine.log import EngineLayer
 from tripscope_core.engine.readback import Readback
-
-_ENGINE_DTYPES = {
-    "Float": "f32",
-    "Half": "f16",
-    "BFloat16": "bf16",
-    "Bool": "b",
-    "Int8": "i8",
-    "Int32": "i32",
-    "Int64": "i64",
-}
-
-
-def _engine_type(tensor: EngineTensor) -> str:
-    return type_text(_ENGINE_DTYPES.get(tensor.dtype, tensor.dtype), tensor.shape)
-
-
-def _common_module(nodes: Sequence[Json]) -> str:
-    steps = zip(*(node["module"].split(".") for node in nodes), strict=False)
-    return ".".join(step[0] for step in itertools.takewhile(lambda step: len(set(step)) == 1, steps))
 
 
 def _engine_label(layer: EngineLayer) -> str:
     """The name without the numbers that make it unique. TensorRT joins the names of merged layers with +."""
-    parts = Counter(re.sub(r"^(__myl_|op\d+_|_+)|_myl\d+_\d+$", "", part) for part in layer.name.split("+"))
+    parts = Counter(re.sub(r"^(__myl_|op\d+_|_+)|_myl\d+_\d+$", "", part.strip()) for part in layer.name.split("+"))
     label = " + ".join(part if times == 1 else f"{part} ×{times}" for part, times in parts.items())
     return label if layer.outputs else layer.kind
+
+
+def _summary(engine: Engine) -> str:
+    built = f"Built by {engine.builder} in {engine.seconds:.1f} s" + ", and read from the cache" * engine.cached
+    return f"{built}." + " Standard TensorRT may fuse differently." * ("RTX" in engine.builder)
 
 
 def engine_nodes(engine: Engine, readback: Readback, network: Json, output_names: Sequence[str]) -> Json:
@@ -44,40 +31,32 @@ def engine_nodes(engine: Engine, readback: Readback, network: Json, output_names
     count = len(readback.graph.inputs)
     nodes, lines = network["nodes"][:count], network["text"].split("\n")[:count]
     ports = {node["name"]: [index, 0] for index, node in enumerate(nodes)}
-    for layer, link in zip(engine.layers, link_layers(engine.layers, readback.layers), strict=True):
-        fused = [network["nodes"][count + index] for index in link.layers]
-        computing = [node for node in fused if node["role"] == "op"] or fused
-        attributes = {
-            "tactic": layer.tactic,
-            "formats": ", ".join(dict.fromkeys(tensor.format for tensor in layer.outputs)),
-            "constants": ", ".join(map(_engine_type, layer.constants)),
-        }
-        node = {
-            "name": layer.name,
-            "kind": layer.kind,
+    links, counted = link_layers(engine.layers, readback.layers), NetworkWork(readback)
+    for layer, link, work in zip(engine.layers, links, counted.of_engine(engine.layers, links), strict=True):
+        fused = {index: network["nodes"][count + index] for index in link.layers}
+        # A constant that many lines share would tie this layer to all of them.
+        computing = {index: node for index, node in fused.items() if node["role"] == "op"} or fused
+        weights = {origin: 0.0 for each in computing.values() for origin in each["origins"]}
+        for index, each in computing.items():
+            for origin in each["origins"][:1]:
+                weights[origin] += 1 if link.inferred else counted.flops[index] or 1
+        node = layer_node(layer, work, weights) | {
             "label": _engine_label(layer),
-            "role": "op",
-            "module": _common_module(computing),
-            "types": [_engine_type(tensor) for tensor in layer.outputs],
-            "attributes": {key: value for key, value in attributes.items() if value},
-            # A constant that many lines share would tie this layer to all of them.
-            "origins": list(dict.fromkeys(origin for each in computing for origin in each["origins"])),
+            "module": common_module(each["module"] for each in computing.values()),
             "fused": [count + index for index in link.layers],
             "operands": [ports[tensor.name] for tensor in layer.inputs if tensor.name in ports],
             "text_line": len(lines),
         }
         ports |= {tensor.name: [len(nodes), port] for port, tensor in enumerate(layer.outputs)}
         nodes.append(node | {"inferred": link.inferred} if link.inferred else node)
-        sides = (", ".join(map(_engine_type, tensors)) for tensors in (layer.inputs, layer.outputs))
         grounds = "inferred from" if link.inferred else "from"
-        made_of = f"  // {grounds} {', '.join(each['name'] for each in computing)}" * bool(fused)
-        lines.append("{} = {}({}) : {}".format(layer.name, layer.kind, *sides).removesuffix(" : ") + made_of)
-    outputs = [ports[name] for name in output_names if name in ports]
-    summary = f"Built by {engine.builder} in {engine.seconds:.1f} s. Standard TensorRT may fuse differently."
+        made_of = f"  // {grounds} {', '.join(each['name'] for each in computing.values())}" * bool(fused)
+        lines.append(layer_text(layer) + made_of)
     return {
-        "summary": summary,
+        "summary": _summary(engine),
         "warnings": engine.warnings,
+        "plan_sha256": plan_digest(engine.plan),
         "text": "\n".join(lines),
         "nodes": nodes,
-        "outputs": outputs,
+        "outputs": [ports[name] for name in output_names if name in ports],
     }

@@ -1,0 +1,83 @@
+"""Measures an engine on this machine's GPU. The result is a profile, as docs/profiling.md describes its file."""
+
+import statistics
+from collections.abc import Callable, Sequence
+
+from tripscope.background import Progress
+from tripscope.report.tables import Json
+from tripscope.timing.inputs import Sweep
+from tripscope_core.engine import gpu
+from tripscope_core.engine.bindings import product_name
+from tripscope_core.engine.gpu import AnyArray
+from tripscope_core.engine.loaded import LoadedEngine
+from tripscope_core.engine.profiler import Profiler
+from tripscope_core.errors import TripyException
+
+FORMAT, VERSION = "tripscope-profile", 1
+DEFAULT_RUNS = 100
+_MOST_RUNS = 1_000_000
+_MOST_LAYER_RUNS = 50
+
+
+def check_runs(runs: object) -> None:
+    if not isinstance(runs, int) or isinstance(runs, bool) or not 1 <= runs <= _MOST_RUNS:
+        raise TripyException(f"runs must be an int from 1 to {_MOST_RUNS:,}, not {runs!r}.")
+
+
+def _machine() -> Json:
+    device = gpu.device()
+    assert not isinstance(device, str)
+    return {
+        "gpu": device.name,
+        "compute_capability": "{}.{}".format(*device.capability),
+        "bytes_per_second": device.bytes_per_second,
+        "cuda_driver": "{}.{}".format(*device.cuda),
+        "tensorrt": product_name(),
+        "cupy": gpu.cupy().__version__,
+    }
+
+
+def _described(name: str, array: AnyArray) -> Json:
+    is_size = array.dtype.kind == "i" and len(array.shape) <= 1 and sum(array.shape) <= 8
+    values = gpu.to_host(array).ravel().tolist() if is_size else None
+    return {"name": name, "dtype": array.dtype.name, "shape": list(array.shape), "values": values}
+
+
+def measure(
+    engine: LoadedEngine,
+    digest: str,
+    inputs: dict[str, AnyArray],
+    made_up: bool,
+    runs: int,
+    sweep: Sweep | None,
+    progress: Progress,
+) -> Json:
+    """`inputs` are by the engine's names, and `digest` is that of its plan."""
+    sizes: Sequence[int] = sweep.sizes if sweep else []
+
+    def phase(index: int, label: str) -> Callable[[float], None]:
+        return lambda done: progress((index + done) / (2 + len(sizes)), label)
+
+    progress(None, "Compiling kernels for this GPU")
+    gpu.cupy().cuda.Device(0).use()  # gives this thread a CUDA context
+    profiler, arrays = Profiler(engine, list(inputs), list(engine.outputs)), list(inputs.values())
+    latency = profiler.latencies(arrays, runs, phase(0, "Timing whole runs"))
+    points = []
+    for index, size in enumerate(sizes, 1):
+        assert sweep
+        step = phase(index, f"Timing {sweep.name} = {size}")
+        points.append({"size": size, "ms": profiler.latencies(sweep.dimension.resized(arrays, size), runs, step).ms})
+    layer_runs = min(runs, _MOST_LAYER_RUNS)
+    layers = profiler.layer_times(arrays, layer_runs, phase(1 + len(sizes), "Timing each layer"))
+    return {
+        "format": FORMAT,
+        "version": VERSION,
+        "plan_sha256": digest,
+        "machine": _machine(),
+        "inputs": [_described(name, array) for name, array in inputs.items()],
+        "made_up": made_up,
+        "latency": {"from_graph": latency.from_graph, "ms": latency.ms},
+        "layer_runs": layer_runs,
+        "layers": [{"name": name, "ms": statistics.median(times)} for name, times in layers],
+        "sweep": {"dimension": sweep.name, "points": points} if sweep else None,
+    }

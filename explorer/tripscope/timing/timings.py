@@ -1,0 +1,136 @@
+"""An exploration's times, as Python values."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable
+from typing import Generic, NamedTuple, TypeVar
+
+from tripscope.report.layers import is_opaque, printable
+from tripscope.report.tables import Json, Tables
+from tripscope.timing import section
+from tripscope.timing.figures import duration, shorten, table
+
+Key = TypeVar("Key", bound=Hashable)
+_SHOWN = 8
+
+
+class Latency(NamedTuple):
+    """Of whole runs, in milliseconds."""
+
+    median: float
+    p5: float
+    p95: float
+    mean: float
+    runs: int
+    source: str
+
+
+class Point(NamedTuple):
+    """Of a sweep, in milliseconds."""
+
+    size: int
+    median: float
+    p5: float
+    p95: float
+
+
+class LayerTime(NamedTuple):
+    name: str
+    ms: float
+    kind: str | None  # None for a row of the profile that names no layer of the engine
+    precision: str | None
+    opaque: bool  # whether it is a whole compiled region, which TensorRT times as one
+
+
+class Total(NamedTuple, Generic[Key]):
+    key: Key | None  # None for the time with no known owner
+    ms: float
+    estimated: bool  # whether it holds a part of a shared layer, or a layer whose owner was inferred
+
+
+def shares(node: Json) -> list[tuple[int, float]]:
+    """Each origin of an engine layer, with its part of the layer's time."""
+    origins = node["origins"]
+    return list(zip(origins, node.get("shares") or [1 / len(origins) for _ in origins], strict=True))
+
+
+class Timings:
+    """Each `by_` method lists the slowest first, and its times add up to `total_ms`."""
+
+    def __init__(self, timing: Json, nodes: list[Json], tables: Tables) -> None:
+        self._tables, self._layers = tables, timing["layers"]
+        times, latency, sweep = self._layers or {"ms": [], "unmatched": []}, timing["latency"], timing["sweep"]
+        self._timed = [(node, ms) for node, ms in zip(nodes, times["ms"], strict=False) if ms is not None]
+        layers = [
+            LayerTime(node["name"], ms, node["kind"], node["attributes"].get("precision"), is_opaque(node["name"]))
+            for node, ms in self._timed
+        ]
+        layers += [LayerTime(row["name"], row["ms"], None, None, is_opaque(row["name"])) for row in times["unmatched"]]
+        #: The layers that were timed, the slowest first.
+        self.layers = sorted(layers, key=lambda layer: -layer.ms)
+        #: The sum of the layers. It is not the latency: timing each layer costs time, and layers may overlap.
+        self.total_ms = section.layers_ms(times) if self._layers else None
+        self.latency = Latency(*map(latency.get, Latency._fields)) if latency else None
+        self.swept: str | None = sweep["dimension"] if sweep else None
+        self.sweep = [Point(*map(point.get, Point._fields)) for point in sweep["points"]] if sweep else []
+        #: The GPU and the versions, and each input's name, dtype and shape. trtexec records neither.
+        self.machine: Json | None = timing["machine"]
+        self.inputs: list[Json] = timing["inputs"]
+
+    def _totals(self, owners: Callable[[Json], Iterable[tuple[Key | None, float]]], linked: bool) -> list[Total[Key]]:
+        sums: dict[Key | None, float] = defaultdict(float)
+        estimated: set[Key | None] = set()
+        for node, ms in self._timed:
+            parts = list(owners(node)) or [(None, 1)]
+            for key, share in parts:
+                sums[key] += ms * share
+            if ms and (len({key for key, _ in parts}) > 1 or (linked and "inferred" in node)):
+                estimated |= {key for key, _ in parts}
+        for row in self._layers["unmatched"] if self._layers else []:
+            sums[None] += row["ms"]
+        return sorted((Total(key, ms, key in estimated) for key, ms in sums.items()), key=lambda total: -total.ms)
+
+    def _by_call(self, key: Callable[[Json], Key | None]) -> list[Total[Key]]:
+        calls, origins = self._tables.calls, self._tables.origins
+        return self._totals(lambda node: [(key(calls[origins[each]]), share) for each, share in shares(node)], True)
+
+    def by_line(self) -> list[Total[tuple[str, int]]]:
+        """By file and line. Each op counts for the innermost line of the user's code behind it."""
+
+        def line(call: Json) -> tuple[str, int] | None:
+            frame = self._tables.frames[call["stack"][0]] if call["stack"] else None
+            return (self._tables.sources[frame["source"]]["path"], frame["line"]) if frame else None
+
+        return self._by_call(line)
+
+    def by_module(self, depth: int | None = None) -> list[Total[str]]:
+        """By module path, cut to `depth` names. What is in no module is under ""."""
+        return self._by_call(lambda call: ".".join(call["module"].split(".")[:depth]))
+
+    def by_kind(self) -> list[Total[str]]:
+        return self._totals(lambda node: [(node["kind"], 1)], False)
+
+    def by_precision(self) -> list[Total[str]]:
+        return self._totals(lambda node: [(node["attributes"].get("precision"), 1)], False)
+
+    def __repr__(self) -> str:
+        lines = []
+        if latency := self.latency:
+            spread = f"p5 {duration(latency.p5)}, p95 {duration(latency.p95)}"
+            lines.append(f"Latency {duration(latency.median)} ({spread}) in {latency.runs:,} runs: {latency.source}")
+        for point in self.sweep:
+            lines.append(f"  {self.swept} = {point.size}: {duration(point.median)}")
+        if self._layers:
+            source = f"{self._layers['statistic']}s from {self._layers['source']}"
+            lines.append(f"{len(self.layers):,} layers add up to {duration(self.total_ms)}: {source}")
+            lines += [f"  {line}" for line in table(list(map(self._row, self.layers[:_SHOWN])), figures=2)]
+            if count := len(self._layers["unmatched"]):
+                lines.append(f"{count:,} of them are not among the engine's layers, so their time has no owner.")
+        return "\n".join(map(_safe, lines))
+
+    def _row(self, layer: LayerTime) -> list[str]:
+        kind = "opaque" if layer.opaque else layer.kind or "unmatched"
+        return [duration(layer.ms), f"{layer.ms / (self.total_ms or 1):.1%}", kind, shorten(printable(layer.name), 70)]
+
+
+def _safe(line: str) -> str:
+    return " " * (len(line) - len(line.lstrip(" "))) + printable(line)
