@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from tripscope.report.described import type_text
 from tripscope.report.tables import Json
 from tripscope_core.engine.log import EngineLayer, EngineTensor
 
@@ -49,7 +48,7 @@ def item_bytes(dtype: str) -> float | None:
 
 
 def tensor_type(tensor: EngineTensor) -> str:
-    return type_text(dtype_name(tensor.dtype), tensor.shape)
+    return f"{dtype_name(tensor.dtype)}[{', '.join('?' if size < 0 else str(size) for size in tensor.shape)}]"
 
 
 def is_opaque(name: str) -> bool:
