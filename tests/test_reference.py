@@ -46,7 +46,7 @@ def test_case_is_refused_at_its_line(name):
 def test_every_stage_of_mlir_parses_back_to_the_same_text():
     for name in CASES:
         x = explore_case(name)[0]
-        assert x.error is None
+        assert "mlir" in x.stages
         for stage in x._subject.lowering.mlir.values():
             assert Module.parse(stage.module.text, stage.module.weights).text == stage.module.text, name
 

@@ -196,7 +196,7 @@ def test_extensions_and_library_bugs_are_findings():
 
 def test_logger_prints_the_enabled_verbosities(capsys):
     with tp.logger.use_verbosity("ir"), tp.logger.indent(2):
-        tripscope.explore(tp.exp, BATCHED)
+        tp.compile(tp.exp, args=[BATCHED])
         tp.logger.info("hidden")
     for _ in range(2):
         tp.logger.warning(lambda: "only once", mode="once")

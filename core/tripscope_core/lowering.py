@@ -14,6 +14,7 @@ from tripscope_core.engine.readback import Readback, read_back
 from tripscope_core.errors import TripyException
 from tripscope_core.frontend.tracing import Traced
 from tripscope_core.logs import logger
+from tripscope_core.mlir.changes import Changes, changes
 from tripscope_core.mlir.from_trace import from_trace
 from tripscope_core.mlir.module import Module
 from tripscope_core.mlir.passes import PIPELINE
@@ -23,6 +24,7 @@ class MlirStage(NamedTuple):
     module: Module
     summary: str
     applied: Counter[str]  # the rules that made it from the stage before
+    changes: Changes | None = None  # if a pass made it
 
 
 class Lowering:
@@ -77,9 +79,12 @@ class Lowering:
             self.target = ModuleTarget(module, self.options, self.traced.entry)
             self.network = self.target.network
         else:
-            graph, applied = self._passes[name].run(module.graph)
-            made = Module.write(graph, module.codec) if applied else module
-            self.mlir[name] = MlirStage(made, self._passes[name].summary, applied)
+            step, changed = self._passes[name], Changes({}, {}, {})
+            rewritten = step.run(module.graph)
+            if rewritten.applied:
+                changed = changes(module.graph, rewritten, step.name)
+                module = Module.write(rewritten.graph, module.codec)
+            self.mlir[name] = MlirStage(module, step.summary, rewritten.applied, changed)
 
     @cached_property
     def readback(self) -> Readback:

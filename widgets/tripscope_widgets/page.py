@@ -2,36 +2,69 @@
 
 import base64
 import html
+import re
+import zlib
 from collections.abc import Sequence
-from typing import Any
 
-from tripscope_widgets.payload import BUNDLE, compress, encode
+from tripscope_widgets.payload import BUNDLE, Json, compress, decode, encode, join, split, unpack
 
-# Both payloads are base64, so nothing in them can be taken for markup.
+# Every payload is base64, so nothing in one can be taken for markup.
 _TEMPLATE = """<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width">
 <meta name="color-scheme" content="light dark">
+<meta name="generator" content="tripscope">
 <title>{title} · tripscope</title>
 <link rel="icon" href="data:,">
 <body style="margin: 0">
-<noscript>This page needs JavaScript.</noscript>
-<script id="tripscope-reports" type="application/gzip;base64">{reports}</script>
+<p id="tripscope-notice" style="margin: 40vh 0 0; color: gray; font: 13px system-ui; text-align: center">
+The explorer is loading. If it does not appear, JavaScript is off or this file is cut short.</p>
+{parts}
 <script id="tripscope-code" type="application/gzip;base64">{code}</script>
 <script type="module">
-const bytes = (id) => Uint8Array.from(atob(document.getElementById(id).textContent), (c) => c.charCodeAt(0));
-const code = new Blob([bytes("tripscope-code")]).stream().pipeThrough(new DecompressionStream("gzip"));
-const url = URL.createObjectURL(new Blob([await new Response(code).blob()], {{ type: "text/javascript" }}));
-await (await import(url)).mountPage(document.body, bytes("tripscope-reports"));
+const packed = await fetch(`data:;base64,${{document.getElementById("tripscope-code").textContent}}`);
+const code = await new Response(packed.body.pipeThrough(new DecompressionStream("gzip"))).blob();
+const url = URL.createObjectURL(new Blob([code], {{ type: "text/javascript" }}));
+await (await import(url)).mountPage(document.body);
 </script>
 </html>
 """
+_PART = '<script type="application/gzip;base64" data-report="{}" data-part="{}">{}</script>'
+_ANY_PART = re.compile(_PART.format(r"(\d{1,9})", r"([\w-]{1,40})", "([^<]*)").encode())
 
 
-def render_page(reports: Sequence[dict[str, Any]]) -> str:
+def render_page(reports: Sequence[Json]) -> str:
+    parts = [
+        _PART.format(index, name, base64.b64encode(encode(part)).decode())
+        for index, report in enumerate(reports)
+        for name, part in split(report).items()
+    ]
+    title = ", ".join(dict.fromkeys(report["name"] for report in reports))
     return _TEMPLATE.format(
-        title=html.escape(", ".join(dict.fromkeys(report["name"] for report in reports))),
-        reports=base64.b64encode(encode(reports)).decode(),
+        title=html.escape("".join(each if each.isprintable() else " " for each in title)),
+        parts="\n".join(parts),
         code=base64.b64encode(compress(BUNDLE.read_bytes())).decode(),
     )
+
+
+def read_page(data: bytes, limit: int) -> list[Json]:
+    """The reports in a page, not yet validated. They may unpack to `limit` bytes. Raises ValueError, with the cause."""
+    if b'<meta name="generator" content="tripscope">' not in data:
+        raise ValueError("it is not a page that tripscope saved")
+    if b"</html>" not in data[-1000:]:
+        raise ValueError("it is truncated")
+    reports: dict[bytes, dict[str, Json]] = {}
+    left = limit
+    try:
+        for report, name, text in _ANY_PART.findall(data):
+            lines = unpack(base64.b64decode(text), left)
+            left -= len(lines)
+            reports.setdefault(report, {})[name.decode()] = decode(lines)
+        if not reports:
+            raise ValueError("it holds no report")
+        return [join(parts) for parts in reports.values()]
+    except OverflowError:
+        raise ValueError(f"it unpacks to more than {limit:,} bytes") from None
+    except (zlib.error, ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
+        raise ValueError(f"it is damaged, or from a newer tripscope ({type(error).__name__}: {error})") from None

@@ -1,17 +1,89 @@
-"""What goes to the browser."""
+"""What goes to the browser: a report in parts, so that the first picture need not wait for the rest.
+
+A part is one JSON object, as gzipped lines. The first line is the object with its long lists and texts left empty.
+Each later line is `[field, more]`, and adds to one of those. No line takes long to parse.
+"""
 
 import gzip
 import json
+import zlib
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 BUNDLE = Path(__file__).parent / "static" / "explorer.js"
 
+Json = dict[str, Any]
+
+_HEAD = ("format", "version", "name", "error", "findings", "sources")
+_TABLES = ("frames", "calls", "origins", "verdicts", "dtype_tables", "checks")
+_BULK = ("text", "nodes", "outputs", "changes")
+_LONGEST: dict[type, int] = {list: 2_000, str: 500_000}
+
 
 def compress(data: bytes) -> bytes:
-    return gzip.compress(data, compresslevel=6, mtime=0)
+    return gzip.compress(data, compresslevel=5, mtime=0)
 
 
-def encode(document: Any) -> bytes:
-    """Gzipped JSON. A report repeats itself so much that this is a twentieth of its size."""
-    return compress(json.dumps(document, separators=(",", ":")).encode())
+def split(report: Json) -> dict[str, Json]:
+    """The parts, by name, in the order in which the views want them."""
+    stages = report["stages"]
+    outlines = [
+        {field: value for field, value in stage.items() if field not in _BULK}
+        | {"size": sum(node["role"] != "input" for node in stage["nodes"])}
+        for stage in stages
+    ]
+    parts = {
+        "head": {field: report[field] for field in _HEAD} | {"stages": outlines},
+        "tables": {field: report[field] for field in _TABLES},
+    }
+    for index, stage in enumerate(stages):
+        parts[f"stage-{index}"] = {field: stage[field] for field in _BULK if field in stage}
+    sections = [field for field in report if field not in (*_HEAD, *_TABLES, "stages")]
+    return parts | {f"section-{index}": {field: report[field]} for index, field in enumerate(sections)}
+
+
+def join(parts: Mapping[str, Json]) -> Json:
+    """The inverse of `split`."""
+    stages = [
+        {field: value for field, value in outline.items() if field != "size"} | parts[f"stage-{index}"]
+        for index, outline in enumerate(parts["head"]["stages"])
+    ]
+    report = parts["head"] | parts["tables"] | {"stages": stages}
+    for name, part in parts.items():
+        if name.startswith("section-"):
+            report |= part
+    return report
+
+
+def _lines(part: Json) -> Iterator[Any]:
+    long = [field for field, value in part.items() if len(value if type(value) in _LONGEST else "") > _LONGEST[list]]
+    yield part | {field: part[field][:0] for field in long}
+    for field in long:
+        step = _LONGEST[type(part[field])]
+        yield from ([field, part[field][start : start + step]] for start in range(0, len(part[field]), step))
+
+
+def encode(part: Json) -> bytes:
+    return compress("".join(json.dumps(line, separators=(",", ":")) + "\n" for line in _lines(part)).encode())
+
+
+def unpack(data: bytes, limit: int) -> bytes:
+    """The lines of an encoded part, which may be `limit` bytes long."""
+    stream = zlib.decompressobj(wbits=31)
+    lines = stream.decompress(data, limit + 1)
+    if len(lines) > limit:
+        raise OverflowError
+    if not stream.eof:
+        raise zlib.error("the data ends early")
+    return lines
+
+
+def decode(lines: bytes) -> Json:
+    first, *rest = map(json.loads, lines.splitlines())
+    pieces: dict[str, list[Any]] = {}
+    for field, more in rest:
+        pieces.setdefault(field, []).append(more)
+    for field, each in pieces.items():
+        first[field] = "".join(each) if first[field] == "" else [item for piece in each for item in piece]
+    return {**first}

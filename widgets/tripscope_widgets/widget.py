@@ -1,24 +1,62 @@
 """The explorer in Jupyter."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import anywidget
 import traitlets
 
-from tripscope_widgets.payload import BUNDLE, encode
+from tripscope_widgets.payload import BUNDLE, Json, encode, split
+from tripscope_widgets.selection import checked
 
 
 class Explorer(anywidget.AnyWidget):
+    """`selection` can be read, set and observed. `tripscope_widgets.selection` gives its forms."""
+
     _esm = BUNDLE
-    _report = traitlets.Bytes().tag(sync=True)
+    selection: Any = traitlets.Dict(None, allow_none=True).tag(sync=True)
+    height = traitlets.Int(720, min=360, help="In pixels").tag(sync=True)
+    # Each part of the report is a trait too, so that only a changed one is sent. This gives their revisions.
+    _parts: Any = traitlets.Dict().tag(sync=True)
+    _still = traitlets.Unicode().tag(sync=True)  # the class of the text that stands in for the widget
+    _tasks: Any = traitlets.List().tag(sync=True)
 
-    def __init__(self) -> None:
+    def __init__(
+        self, report: Callable[[], Json], tasks: Callable[[], list[Json]], requests: Mapping[str, Callable[..., Any]]
+    ) -> None:
+        """`report` and `tasks` give the present state. `requests` is what the views may call."""
+        self._get_report, self._get_tasks, self._requests = report, tasks, requests
+        self._sent: dict[str, Json] = {}
+        self._refreshing = threading.RLock()
         super().__init__()
-        self._refreshing = threading.Lock()
+        self._still = f"tripscope-still-{self.model_id}"
+        self.on_msg(Explorer._answer)
 
-    def refresh(self, report: Callable[[], dict[str, Any]]) -> None:
-        """Shows what `report` returns. It is called under a lock, so an older report never replaces a newer one."""
+    @traitlets.validate("selection")
+    def _check_selection(self, proposal: Any) -> Json | None:
+        try:
+            return checked(self._get_report(), proposal["value"])
+        except ValueError as error:
+            raise traitlets.TraitError(str(error)) from None
+
+    def refresh(self) -> None:
+        """Sends what has changed. It reads the state under a lock, so an older state never replaces a newer one."""
         with self._refreshing:
-            self._report = encode(report())
+            if self.comm is None:
+                return
+            revisions = dict(self._parts)
+            for name, part in split(self._get_report()).items():
+                if part != self._sent.get(name):
+                    if not self.has_trait(f"_{name}"):
+                        self.add_traits(**{f"_{name}": traitlets.Bytes().tag(sync=True)})
+                    setattr(self, f"_{name}", encode(part))
+                    self._sent[name], revisions[name] = part, revisions.get(name, 0) + 1
+            self._parts, self._tasks = revisions, self._get_tasks()
+
+    def _answer(self, message: Json, buffers: object) -> None:
+        try:
+            reply = {"result": self._requests[message["method"]](**message["parameters"])}
+        except Exception as error:  # the view that asked shows it
+            reply = {"error": getattr(error, "message", repr(error))}
+        self.send({"id": message["id"], **reply})

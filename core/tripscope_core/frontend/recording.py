@@ -1,12 +1,25 @@
 """What is noted while a function is traced, besides its ops."""
 
 import threading
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from tripscope_core.frontend.constraints import Verdict
 from tripscope_core.trace.graph import Value
 from tripscope_core.trace.origins import Call, Stack, current_stack
 from tripscope_core.trace.shapes import Shapes
+
+
+class DtypeGrid(NamedTuple):
+    """A slice of an op's table of dtypes."""
+
+    axes: dict[str, list[str]]  # one or two arguments, and the values that each could have
+    cells: list[str | None]  # row by row: the dtypes of the results, or None where the op refuses
+    actual: dict[str, str]  # what each argument was in the call
+
+
+class HasGrid(Protocol):
+    @property
+    def grid(self) -> DtypeGrid | None: ...
 
 
 class Check(NamedTuple):
@@ -15,6 +28,8 @@ class Check(NamedTuple):
     call: Call
     requirements: Verdict
     guarantees: Verdict | None = None
+    mend: str = ""  # for a failure, the casts that would make the call pass
+    case: HasGrid | None = None
 
     @property
     def passed(self) -> bool:

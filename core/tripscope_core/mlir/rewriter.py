@@ -1,7 +1,7 @@
 """Applies rules to a graph in one forward sweep, and sees to it that no origin is lost."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,6 +27,8 @@ class Rule(NamedTuple):
 class Rewritten(NamedTuple):
     graph: Graph
     applied: Counter[str]  # how often each rule matched
+    originals: Mapping[Op, Op] = {}  # the op that each copy was made from
+    blamed: Mapping[Op, str] = {}  # the rule that added a new op, or removed an original one
 
 
 def rule(prims: Iterable[p.Prim], reason: str = "") -> Callable[[Match], Rule]:
@@ -53,17 +55,23 @@ class Rewriter:
         self._replaced: dict[Op, Op] = {}
         self._applied: Counter[str] = Counter()
         self._cause: tuple[tuple[Origin, ...], str | None] = ((), None)
+        self._rule: str | None = None  # the one that is running
+        self._added_by: dict[Op, str] = {}
+        self._removed_by: dict[Op, str] = {}
 
     def run(self, graph: Graph) -> Rewritten:
         values: dict[Value, Value] = {}
+        originals: dict[Op, Op] = {}
         for op in (*graph.inputs, *graph.ops):
             types = [(value.dtype, value.dims) for value in op.results]
             copy = Op(op.prim, [values[operand] for operand in op.operands], op.attrs, types, op.origins, op.note)
+            originals[copy] = op
             values.update(zip(op.results, self._place(copy), strict=True))
         outputs = [values[value] for value in graph.outputs]
         kept = self._sweep(outputs)
         count = len(graph.inputs)
-        return Rewritten(Graph(graph.name, kept[:count], kept[count:], outputs), self._applied)
+        blamed = self._added_by | {originals[op]: name for op, name in self._removed_by.items() if op in originals}
+        return Rewritten(Graph(graph.name, kept[:count], kept[count:], outputs), self._applied, originals, blamed)
 
     def emit(self, prim: p.Prim, *operands: Value, to: dtype | None = None, **attrs: Any) -> Value:
         """Adds an op of one result, whose dtype is `to` or else the first operand's."""
@@ -104,14 +112,16 @@ class Rewriter:
         for value in op.results:
             value.dims = dims
         self._ops.append(op)
-        outer = self._cause
+        if self._rule:
+            self._added_by[op] = self._rule
+        outer = self._cause, self._rule
         for each in self._rules.get(op.prim, ()):
-            self._cause = (op.origins[:1], each.reason or None)
+            self._cause, self._rule = (op.origins[:1], each.reason or None), each.name
             replacement = each.match(op, self)
-            self._cause = outer
+            self._cause, self._rule = outer
             if replacement is not None:
                 results = [replacement] if isinstance(replacement, Value) else replacement
-                self._replaced[op] = results[0].op
+                self._replaced[op], self._removed_by[op] = results[0].op, each.name
                 self._applied[each.name] += 1
                 return results
         return op.results
@@ -128,6 +138,8 @@ class Rewriter:
                     used.add(target)
             elif op not in used and op in last_user and op.prim is not p.INPUT and self._absorbs(op):
                 heirs[op] = last_user[op]
+                if last_user[op] in self._removed_by:
+                    self._removed_by[op] = self._removed_by[last_user[op]]
             else:
                 used.update([operand.op for operand in op.operands])
             for operand in op.operands:

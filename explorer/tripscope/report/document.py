@@ -39,3 +39,8 @@ def document(
 
 def sections_of(report: Json) -> Json:
     return {field: value for field, value in report.items() if field not in _FIELDS}
+
+
+def without_source(report: Json) -> Json:
+    """The names of files and functions remain, and so do line numbers."""
+    return report | {"sources": [source | {"lines": []} for source in report["sources"]]}

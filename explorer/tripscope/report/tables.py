@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from tripscope_core.frontend.constraints import Verdict
-from tripscope_core.frontend.recording import Check
+from tripscope_core.frontend.recording import Check, DtypeGrid
 from tripscope_core.trace.origins import Call, Frame, Origin, Stack
 
 Json = dict[str, Any]
-TABLES = ("sources", "frames", "calls", "origins", "verdicts", "checks")
+TABLES = ("sources", "frames", "calls", "origins", "verdicts", "dtype_tables", "checks")
 
 
 def _label(path: str) -> str:
@@ -30,6 +30,7 @@ class Tables:
         self.calls: list[Json] = []
         self.origins: list[int] = []  # the call behind each node of the trace
         self.verdicts: list[Json] = []
+        self.dtype_tables: list[Json] = []
         self.checks: list[Json] = []
         self._lock = threading.Lock()
         self._read_frames: list[Frame] = []  # of a report that was read
@@ -38,12 +39,13 @@ class Tables:
         self._calls: dict[Call, int] = {}
         self._origins: dict[int, int] = {}
         self._verdicts: dict[int, int] = {}  # by id: a contract keeps its verdicts for good
+        self._grids: dict[int, int] = {}  # likewise
 
     @classmethod
     def of(cls, report: Json) -> "Tables":
         tables = cls()
         for name in TABLES:
-            setattr(tables, name, report[name])
+            setattr(tables, name, report.get(name, []))
         tables._sources = {source["path"]: index for index, source in enumerate(tables.sources)}
         for index, frame in enumerate(tables.frames):
             span = frame["line"], frame["column"], frame["end_line"], frame["end_column"]
@@ -65,6 +67,7 @@ class Tables:
                 calls[check["call"]],
                 verdicts[check["requirements"]],
                 None if check["guarantees"] is None else verdicts[check["guarantees"]],
+                check.get("mend", ""),
             )
             for check in self.checks
         ]
@@ -110,10 +113,19 @@ class Tables:
             self.verdicts.append(entry)
         return self._verdicts[id(verdict)]
 
+    def _grid(self, grid: DtypeGrid) -> int:
+        if id(grid) not in self._grids:
+            self._grids[id(grid)] = len(self.dtype_tables)
+            self.dtype_tables.append(grid._asdict())
+        return self._grids[id(grid)]
+
     def check(self, check: Check) -> None:
-        entry = {
+        grid = check.case.grid if check.case else None
+        entry: Json = {
             "call": self.call(check.call),
             "passed": check.passed,
             "requirements": self.verdict(check.requirements),
+            "guarantees": self.verdict(check.guarantees) if check.guarantees else None,
+            "table": self._grid(grid) if grid else None,
         }
-        self.checks.append(entry | {"guarantees": self.verdict(check.guarantees) if check.guarantees else None})
+        self.checks.append(entry | {"mend": check.mend} if check.mend else entry)

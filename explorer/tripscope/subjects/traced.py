@@ -54,5 +54,13 @@ class TracedFunction(Model):
         if name == "trace":
             summary = "The ops recorded before the error." if traced.error else "The ops as nvtripy records them."
             return {"summary": summary, **trace_nodes(traced.trace, self.tables)}
-        module, summary, applied = self.lowering.mlir[name]
-        return {"summary": summary, "rules": dict(applied), **mlir_nodes(module, self.tables)}
+        module, summary, applied, changes = self.lowering.mlir[name]
+        if changes is None:
+            return {"summary": summary, **mlir_nodes(module, self.tables)}
+        if applied:
+            contents = mlir_nodes(module, self.tables)
+        else:
+            before = self.stage(self.stage_names[self.stage_names.index(name) - 1])
+            contents = {field: before[field] for field in ("text", "nodes", "outputs")}
+        listed = {kind: list(map(list, rules.items())) for kind, rules in changes._asdict().items()}
+        return {"summary": summary, "rules": dict(applied), "changes": listed, **contents}

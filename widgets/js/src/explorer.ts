@@ -1,155 +1,203 @@
-// The whole explorer. It knows nothing of Jupyter: give it an element and a report.
+// The whole explorer. It knows nothing of Jupyter: give it an element, and then reports.
 
-import { ChecksView } from "./checks";
-import { count, h } from "./dom";
+import { h, keys } from "./dom";
+import type { Host, Overlay, View } from "./feature";
+import { Features, featureStyles } from "./features";
 import { Layouter } from "./graph/layout";
-import { GraphView } from "./graph/view";
-import { inspector } from "./inspector";
-import { place, type Report, type Stage } from "./report";
-import type { Host, View } from "./feature";
-import { type Pick, Selection } from "./selection";
-import { SourceView } from "./source";
-import styles from "./style.css";
-import { CHECKS, Tabs } from "./tabs";
-import { TextView } from "./text";
+import { place, type Report, type Stage, stageNamed } from "./report";
+import { linksOf, type Pick, Selection } from "./selection";
+import { Inspector } from "./shell/inspector";
+import { Pane } from "./shell/pane";
+import { Side } from "./shell/side";
+import { splitter } from "./shell/splitter";
+import { Status, type Task } from "./shell/status";
+import { CHECKS, Tabs } from "./shell/tabs";
+import { Toolbar } from "./shell/toolbar";
+import { styles } from "./styles";
 
-type Mode = "graph" | "text";
-
-function notice(text: string): View {
-  return { element: h("p", { class: "absent" }, text), update() {} };
-}
-
-function summary(stage: Stage): string {
-  const rules = Object.entries(stage.rules ?? {}).map(([rule, times]) => `${rule} ×${times}`);
-  const changes =
-    stage.name.includes(":") && stage.rules ? (rules.length ? `Applied ${rules.join(", ")}.` : "Nothing changed.") : "";
-  const warnings = stage.warnings?.length
-    ? `${count(stage.warnings.length, "warning")}: ${stage.warnings.join(" ")}`
-    : "";
-  return [stage.summary, changes, warnings].join(" ").trim();
+export interface Surroundings {
+  /** It stands in place of the model's name. */
+  heading?: HTMLElement;
+  /** Asks the kernel, if there is one. */
+  request?<T>(method: string, parameters?: object): Promise<T>;
+  /** Is told when the user has changed the selection. */
+  picked?(): void;
 }
 
 export class Explorer implements Host {
   report!: Report;
   selection!: Selection;
-  private tab = "trace";
-  private mode: Mode = "graph";
-  private tabs!: Tabs;
-  private source!: SourceView;
-  private view!: View;
-  private readonly views = new Map<string, View>();
-  private readonly layouter = new Layouter();
+  readonly features = new Features();
+  readonly layouter = new Layouter();
+  readonly panes: Pane[] = [];
+  readonly root: HTMLElement;
+  /** The pane that a tab opens in. */
+  active!: Pane;
+  private stageName = "";
+  private chosenOverlay?: string | null;
+  private side?: Side;
+  private readonly tabs = new Tabs(this);
+  private readonly toolbar = new Toolbar(this, this.tabs.panels);
+  private readonly inspector = new Inspector(this);
+  private readonly status = new Status(this);
   private readonly header = h("header");
   private readonly banner = h("div", { class: "banner", role: "alert" });
-  private readonly toolbar = h("div", { class: "toolbar" });
-  private readonly pane = h("div", { class: "pane", role: "tabpanel" });
-  private readonly body = h("main");
-  private readonly inspector = h("footer", { class: "inspector", "aria-live": "polite" });
+  private readonly main = h("main");
 
-  /** `heading` stands in place of the function's name. */
   constructor(
     container: HTMLElement,
-    report: Report,
-    private readonly heading?: HTMLElement,
+    private readonly surroundings: Surroundings,
   ) {
-    const onkeydown = (event: KeyboardEvent) => event.key === "Escape" && this.pick(null);
-    const root = h("div", { class: "explorer", onkeydown }, this.header, this.banner, this.body, this.inspector);
-    container.attachShadow({ mode: "open" }).append(h("style", {}, styles), root);
-    if (report.checks.some((check) => !check.passed)) this.tab = CHECKS;
-    this.show(report);
-    // A notebook may attach the container later, and nothing can scroll until it has a size.
-    const firstLayout = new ResizeObserver(() => {
-      if (!root.clientHeight) return;
-      firstLayout.disconnect();
-      this.source.update(true);
-      this.view.update(true);
+    // Until the user has come in, the wheel scrolls the notebook.
+    const engage = (isEngaged: boolean) => () => this.root.classList.toggle("engaged", isEngaged);
+    const onkeydown = keys({
+      Escape: () =>
+        this.selection.pick ? this.pick(null) : container.parentElement?.closest<HTMLElement>("[tabindex]")?.focus(),
+      "/": () => this.toolbar.search.focus(),
     });
-    firstLayout.observe(root);
+    const handlers = { onkeydown, onpointerdown: engage(true), onfocusin: engage(true), onpointerleave: engage(false) };
+    const { header, toolbar, banner, main, inspector, status } = this;
+    const parts = [header, toolbar.element, banner, main, splitter(inspector.element, "height"), inspector.element];
+    this.root = h("div", { class: "explorer", ...handlers }, ...parts, status.element);
+    container.attachShadow({ mode: "open" }).append(h("style", {}, styles, featureStyles), this.root);
+    this.layouter.start();
   }
 
-  /** Takes a later report of the same lowering, in which a stage may have come or failed, and keeps the user's place. */
-  show(report: Report): void {
-    const earlier = this.report as Report | undefined;
-    const stages = report.stages.map((stage, index) => {
-      if (earlier?.stages[index].status === "ready") return earlier.stages[index];
-      for (const mode of ["graph", "text"]) this.views.delete(`${stage.name} ${mode}`);
-      return stage;
-    });
-    this.report = { ...report, stages };
-    this.selection = new Selection(this.report, earlier ? this.selection.pick : null);
-    this.tabs = new Tabs(this, (name) => this.open(name));
-    this.header.replaceChildren(this.heading ?? h("h1", { title: report.name }, report.name), this.tabs.element);
+  get live(): boolean {
+    return !!this.surroundings.request;
+  }
 
-    const isNew = earlier?.frames.length !== report.frames.length;
-    if (isNew) {
-      this.source = new SourceView(this);
-      this.body.replaceChildren(this.source.element, h("div", { class: "stage" }, this.toolbar, this.pane));
-    }
+  get stage(): Stage {
+    return stageNamed(this.report, this.stageName) ?? this.report.stages[0];
+  }
+
+  get overlay(): Overlay | undefined {
+    const name = this.chosenOverlay === undefined ? this.features.preferred : this.chosenOverlay;
+    return this.features.overlays.find((overlay) => overlay.name === name);
+  }
+
+  request<T>(method: string, parameters?: object): Promise<T> {
+    return this.surroundings.request?.(method, parameters) ?? Promise.reject(new Error("This needs a running kernel."));
+  }
+
+  /** Takes a later state of the same report, and keeps the user's place. */
+  show(report: Report, isComplete: boolean): void {
+    const earlier = this.report as Report | undefined;
+    this.report = report;
+    this.selection = new Selection(report, earlier ? this.selection.pick : null);
+    report.stages.forEach(linksOf);
+    if (!earlier) this.begin();
+    if (isComplete) this.features.refresh(this);
     const { error } = report;
     const where = error?.stack.length ? place(report, error.stack[0]) : "Error";
-    this.banner.replaceChildren(...(error ? [h("b", {}, `✗ ${where}`), h("span", {}, error.message)] : []));
-    this.source.update(isNew || !!error);
-    this.open(this.tab);
-    this.inspect();
+    const said = error ? [h("b", {}, `✗ ${where}`), h("span", {}, error.message)] : [];
+    if (this.banner.textContent !== said.map((each) => each.textContent).join("")) this.banner.replaceChildren(...said);
+    this.side?.refresh();
+    for (const pane of this.panes) pane.refresh();
+    this.toolbar.refresh();
+    this.status.refresh();
+    this.tabs.refresh();
+    this.update(() => false);
   }
 
-  pick(pick: Pick | null, reveal = false): void {
+  private begin(): void {
+    const { name, checks, stages, sources } = this.report;
+    this.header.append(this.surroundings.heading ?? h("h1", { title: name }, name), this.tabs.stages);
+    if (sources.length || stages[0].nodes.some((node) => node.module)) {
+      this.side = new Side(this);
+      this.main.append(this.side.element, splitter(this.side.element, "width"));
+    }
+    this.active = this.addPane(checks.some((check) => !check.passed) ? CHECKS : stages[0].name);
+    // A notebook may attach the container later, and nothing can scroll until it has a size.
+    const firstLayout = new ResizeObserver(() => {
+      if (!this.root.clientHeight) return;
+      firstLayout.disconnect();
+      this.update(() => true);
+    });
+    firstLayout.observe(this.root);
+  }
+
+  private addPane(tab: string): Pane {
+    const pane = new Pane(this, tab);
+    if (this.panes.length) this.main.append(splitter(this.panes[0].element, "width"));
+    this.panes.push(pane);
+    this.main.append(pane.element);
+    return pane;
+  }
+
+  showTasks(tasks: Task[]): void {
+    this.status.refresh(tasks);
+  }
+
+  showOverlay(name: string | null): void {
+    this.chosenOverlay = name;
+    this.toolbar.refresh();
+    this.status.refresh();
+    this.update(() => false);
+  }
+
+  pick(pick: Pick | null, from?: View): void {
+    this.select(pick, from);
+    this.surroundings.picked?.();
+  }
+
+  /** Shows a selection that was made outside, in the stage that it names. */
+  follow(pick: Pick | null): void {
+    if (pick && "stage" in pick) this.open(pick.stage);
+    this.select(pick);
+  }
+
+  private select(pick: Pick | null, from?: View): void {
     this.selection = new Selection(this.report, pick);
-    this.source.update(pick?.kind !== "line");
-    this.view.update(reveal || pick?.kind === "line");
-    this.tabs.update(this.tab);
-    this.inspect();
+    if (pick && "stage" in pick) this.stageName = pick.stage;
+    this.update((view) => view !== from);
   }
 
-  private inspect(): void {
-    const openNode = (stage: Stage, node: number) => {
-      this.open(stage.name);
-      this.pick({ kind: "node", stage: stage.name, node }, true);
-    };
-    this.inspector.replaceChildren(...inspector(this, openNode));
+  private update(scrolls: (view: View) => boolean): void {
+    this.tabs.update();
+    this.inspector.update();
+    const shown = [this.side?.view, ...this.panes.map((pane) => pane.view), ...this.features.controls];
+    for (const view of shown) view?.update(scrolls(view));
   }
 
-  private makeView(stage: Stage | undefined): View {
-    if (!stage) return new ChecksView(this);
-    if (stage.status !== "ready") return notice(stage.summary);
-    if (!stage.nodes.length) return notice("There are no ops.");
-    return this.mode === "text" ? new TextView(this, stage) : new GraphView(this, stage, this.layouter);
+  open(tab: string, pane = this.panes.find((each) => each.tab === tab) ?? this.active): void {
+    pane.open(tab);
+    this.activate(pane);
   }
 
-  private open(tab: string): void {
-    this.tab = tab;
-    const stage = this.report.stages.find((each) => each.name === tab);
-    const key = stage ? `${tab} ${this.mode}` : tab;
-    const view = this.views.get(key) ?? this.makeView(stage);
-    this.views.set(key, view);
-    const isReady = stage?.status === "ready";
-    const text = stage
-      ? isReady
-        ? summary(stage)
-        : ""
-      : "The dtype constraints of each call, as they were evaluated.";
-    this.toolbar.replaceChildren(h("p", { title: text }, text), isReady ? this.modeSwitch() : "");
-    this.tabs.update(tab);
-    if (view === this.view) return view.update(false);
-    this.view = view;
-    this.pane.replaceChildren(view.element);
-    view.update(true);
+  activate(pane: Pane): void {
+    this.active = pane;
+    if (stageNamed(this.report, pane.tab)) this.stageName = pane.tab;
+    for (const each of this.panes) each.element.classList.toggle("active", each === pane);
+    this.tabs.update();
+    for (const controls of this.features.controls) controls.update(false);
   }
 
-  private modeSwitch(): HTMLElement {
-    const button = (mode: Mode, label: string) => {
-      const onclick = () => {
-        this.mode = mode;
-        this.open(this.tab);
-        this.toolbar.querySelector<HTMLElement>("[aria-pressed=true]")?.focus();
-      };
-      return h("button", { "aria-pressed": mode === this.mode, onclick }, label);
-    };
-    return h("div", { class: "switch" }, button("graph", "Graph"), button("text", "Text"));
+  /** Shows a second pane, by default with the stage at the other end of the lowering. */
+  split(tab?: string): void {
+    const ready = this.report.stages.filter((stage) => stage.status === "ready").map((stage) => stage.name);
+    const other = tab ?? (ready.at(-1) === this.active.tab ? ready[0] : ready.at(-1)) ?? CHECKS;
+    this.open(other, this.panes.find((pane) => pane !== this.active) ?? this.addPane(other));
+    this.rearranged();
+  }
+
+  /** Goes back to one pane. */
+  unsplit(closed = this.panes[1]): void {
+    this.panes[1].element.previousElementSibling?.remove();
+    this.panes.splice(this.panes.indexOf(closed), 1);
+    closed.dispose();
+    this.panes[0].element.removeAttribute("style");
+    this.activate(this.panes[0]);
+    this.rearranged();
+  }
+
+  private rearranged(): void {
+    this.main.classList.toggle("split", this.panes.length > 1);
+    this.toolbar.refresh();
+    this.update(() => true);
   }
 
   dispose(): void {
-    for (const view of this.views.values()) view.dispose?.();
-    this.layouter.dispose();
+    for (const each of [this.side, ...this.panes, ...this.features.controls, this.layouter]) each?.dispose?.();
   }
 }

@@ -8,6 +8,8 @@ export interface Host {
   /** It is replaced as stages and sections arrive. A part that has not changed stays the same object. */
   readonly report: Report;
   readonly selection: Selection;
+  /** The overlay that is showing. */
+  readonly overlay: Overlay | undefined;
   /** Whether there is a kernel to ask. */
   readonly live: boolean;
   /** The stage that the user last opened or picked in. */

@@ -1,21 +1,52 @@
 // The adapter for a saved page, which may hold several reports.
 
-import { h } from "./dom";
+import { groupBy, h } from "./dom";
 import { Explorer } from "./explorer";
-import { decode, type Report } from "./report";
+import { Assembler, unpack } from "./parts";
 
-export async function mountPage(parent: HTMLElement, gzipped: BufferSource): Promise<void> {
-  const reports = await decode<Report[]>(gzipped);
-  const options = reports.map((report, index) => h("option", {}, `${index + 1} of ${reports.length}: ${report.name}`));
-  const chooser = h("select", { "aria-label": "Compiled function", onchange: () => show() }, ...options);
-  let explorer: Explorer | undefined;
-  let container: HTMLElement | undefined;
+async function contents(script: HTMLElement | undefined): Promise<Blob> {
+  if (!script) throw new Error("a part is missing");
+  return (await fetch(`data:;base64,${script.textContent}`)).blob();
+}
 
-  function show(): void {
-    explorer?.dispose();
-    container?.remove();
-    container = parent.appendChild(h("div", { class: "tripscope page" }));
-    explorer = new Explorer(container, reports[chooser.selectedIndex], reports.length > 1 ? chooser : undefined);
+export async function mountPage(parent: HTMLElement): Promise<void> {
+  const scripts = parent.querySelectorAll<HTMLElement>("script[data-report]");
+  const reports = [...groupBy(scripts, (script) => script.dataset.report).values()].map(
+    (parts) => new Map(parts.map((script) => [script.dataset.part ?? "", script])),
+  );
+  const notice = parent.querySelector("#tripscope-notice") ?? h("p");
+  let chooser: HTMLSelectElement | undefined;
+  let close = () => {};
+
+  async function show(index: number): Promise<void> {
+    close();
+    const container = h("div", { class: "tripscope page" });
+    const explorer = new Explorer(container, { heading: chooser });
+    close = () => {
+      explorer.dispose();
+      container.remove();
+    };
+    notice.remove();
+    parent.append(container);
+    const assembler = new Assembler(
+      (name) => contents(reports[index].get(name)),
+      (report, isComplete) => container.isConnected && explorer.show(report, isComplete),
+    );
+    await assembler.load(Object.fromEntries([...reports[index].keys()].map((name) => [name, 1])));
   }
-  show();
+
+  function refuse(error: unknown): void {
+    close();
+    notice.textContent = `This page is damaged, and cannot be shown (${error}).`;
+    parent.append(notice);
+    throw error;
+  }
+
+  if (reports.length > 1) {
+    const heads = await Promise.all(reports.map(async (parts) => unpack(await contents(parts.get("head")))));
+    const options = heads.map(({ name }, index) => h("option", {}, `${index + 1} of ${heads.length}: ${name}`));
+    const onchange = () => show(chooser?.selectedIndex ?? 0).then(() => chooser?.focus(), refuse);
+    chooser = h("select", { "aria-label": "Compiled function", onchange }, ...options);
+  }
+  await show(0).catch(refuse);
 }

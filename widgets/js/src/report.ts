@@ -11,18 +11,25 @@ export interface Report {
   calls: { name: string; module: string; stack: number[] }[];
   origins: number[];
   verdicts: Verdict[];
+  dtype_tables: DtypeTable[];
 }
 
 export interface Stage {
   name: string;
-  status: "ready" | "waiting" | "building" | "failed" | "skipped";
+  /** "loading" is the views' own: the stage is ready, but has not been unpacked yet. */
+  status: "ready" | "loading" | "waiting" | "building" | "failed" | "skipped";
+  /** How many ops it has. It is known while it loads. */
+  size: number;
   summary: string;
   text: string;
   nodes: StageNode[];
   outputs: Port[];
   rules?: Record<string, number>;
+  changes?: Record<Change, [node: number, rule: string][]>;
   warnings?: string[];
 }
+
+export type Change = "removed" | "added" | "retyped";
 
 export type Port = [node: number, result: number];
 
@@ -40,6 +47,7 @@ export interface StageNode {
   reason?: string;
   fused?: number[];
   inferred?: string;
+  problem?: string;
 }
 
 export interface Frame {
@@ -61,6 +69,14 @@ export interface Check {
   passed: boolean;
   requirements: number;
   guarantees: number | null;
+  table?: number | null;
+  mend?: string;
+}
+
+export interface DtypeTable {
+  axes: Record<string, string[]>;
+  cells: (string | null)[];
+  actual: Record<string, string>;
 }
 
 export interface Verdict {
@@ -72,8 +88,28 @@ export interface Verdict {
   why: string;
 }
 
-export async function decode<T>(gzipped: BufferSource): Promise<T> {
-  return new Response(new Blob([gzipped]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
+export function isPass(stage: Stage): boolean {
+  return stage.name.includes(":");
+}
+
+export function stageNamed(report: Report, name: string): Stage | undefined {
+  return report.stages.find((stage) => stage.name === name);
+}
+
+/** The user's frames behind a node's main origin, innermost first. */
+export function stackOf(report: Report, node: StageNode): number[] {
+  return report.calls[report.origins[node.origins[0]]]?.stack ?? [];
+}
+
+/** An expression's text, as far as its first line goes. It is empty in a report that was saved without source. */
+export function excerpt(report: Report, frame: number): string {
+  const { source, line, column, end_line, end_column } = report.frames[frame];
+  const characters = [...(report.sources[source].lines[line - 1] ?? "")];
+  const isWhole = end_line === line && end_column > column;
+  return characters
+    .slice(column, isWhole ? end_column : undefined)
+    .join("")
+    .trim();
 }
 
 export function stageTitle(stage: Stage): string {

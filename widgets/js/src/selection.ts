@@ -1,61 +1,143 @@
-// One selection links all views. Whatever is picked stands for a set of trace ops, the origins, and every node
-// that carries one of them belongs to it.
+// One selection links all views. Whatever is picked stands for a set of nodes of the first stage, the origins, and
+// every node that carries one of them belongs to it.
 
-import type { Report, Stage } from "./report";
+import { type Report, type Stage, stageNamed } from "./report";
 
 export type Pick =
   | { kind: "line"; source: number; line: number }
+  | { kind: "expression"; frame: number }
   | { kind: "node"; stage: string; node: number }
+  | { kind: "nodes"; stage: string; nodes: number[]; title?: string }
+  | { kind: "module"; path: string }
   | { kind: "calls"; calls: number[] };
 
-function callsOnLine(report: Report, source: number, line: number): number[] {
-  const frames = report.frames;
-  const startsHere = frames.some((frame) => frame.source === source && frame.line === line);
-  const matches = frames.map(
-    (frame) =>
-      frame.source === source && (startsHere ? frame.line === line : frame.line < line && line <= frame.end_line),
-  );
-  return report.calls.flatMap((call, index) => (call.stack.some((frame) => matches[frame]) ? [index] : []));
+/** The expressions that start on a line, or failing that, those that pass through it. */
+export function framesOnLine(report: Report, source: number, line: number): number[] {
+  const starting: number[] = [];
+  const passing: number[] = [];
+  report.frames.forEach((frame, index) => {
+    if (frame.source !== source) return;
+    if (frame.line === line) starting.push(index);
+    else if (frame.line < line && line <= frame.end_line) passing.push(index);
+  });
+  return starting.length ? starting : passing;
+}
+
+function positions<T>(items: T[], test: (item: T, index: number) => unknown): number[] {
+  const found = [];
+  for (let index = 0; index < items.length; index++) if (test(items[index], index)) found.push(index);
+  return found;
+}
+
+function mask(length: number, indices: Iterable<number>): Uint8Array {
+  const marks = new Uint8Array(length);
+  for (const index of indices) marks[index] = 1;
+  return marks;
+}
+
+function isInside(module: string, path: string): boolean {
+  return module.startsWith(path) && (module.length === path.length || module[path.length] === ".");
+}
+
+/** Every origin of every node of a stage, side by side, because a flat scan is quick. */
+class Links {
+  private readonly nodes: Int32Array;
+  private readonly origins: Int32Array;
+
+  constructor(stage: Stage) {
+    const length = stage.nodes.reduce((sum, node) => sum + node.origins.length, 0);
+    [this.nodes, this.origins] = [new Int32Array(length), new Int32Array(length)];
+    let next = 0;
+    stage.nodes.forEach((node, index) => {
+      for (const origin of node.origins) [this.nodes[next], this.origins[next++]] = [index, origin];
+    });
+  }
+
+  carrying(origins: Uint8Array): number[] {
+    const found: number[] = [];
+    for (let index = 0, last = -1; index < this.nodes.length; index++) {
+      if (origins[this.origins[index]] && this.nodes[index] !== last) found.push((last = this.nodes[index]));
+    }
+    return found;
+  }
+}
+
+const links = new WeakMap<Stage, Links>();
+
+export function linksOf(stage: Stage): Links {
+  return links.get(stage) ?? (links.set(stage, new Links(stage)).get(stage) as Links);
 }
 
 export class Selection {
   readonly calls: Set<number>;
-  private readonly origins: Set<number>;
-  private readonly byStage = new Map<Stage, Set<number>>();
+  /** The picked nodes, if nodes were picked. */
+  readonly picked?: { stage: Stage; nodes: number[] };
+  private readonly origins: Uint8Array;
+  private readonly lists = new Map<Stage, number[]>();
+  private readonly sets = new Map<Stage, Set<number>>();
 
   constructor(
     report: Report,
     readonly pick: Pick | null,
   ) {
-    if (pick?.kind === "node") {
-      this.origins = new Set(report.stages.find((stage) => stage.name === pick.stage)?.nodes[pick.node]?.origins);
-      this.calls = new Set([...this.origins].map((origin) => report.origins[origin]));
+    const stage = pick && "stage" in pick && stageNamed(report, pick.stage);
+    if (stage) this.picked = { stage, nodes: "nodes" in pick ? pick.nodes : [pick.node] };
+    let origins: number[];
+    if (this.picked) {
+      const { stage, nodes } = this.picked;
+      origins = nodes.flatMap((node) => stage.nodes[node]?.origins ?? []);
+    } else if (pick?.kind === "module") {
+      origins = report.stages[0].nodes.flatMap((node) => (isInside(node.module, pick.path) ? node.origins : []));
     } else {
-      this.calls = new Set(pick?.kind === "line" ? callsOnLine(report, pick.source, pick.line) : pick?.calls);
-      this.origins = new Set(report.origins.flatMap((call, origin) => (this.calls.has(call) ? [origin] : [])));
+      this.calls = new Set(this.callsOf(report, pick));
+      const calls = mask(report.calls.length, this.calls);
+      origins = pick ? positions(report.origins, (call) => calls[call]) : [];
     }
+    this.calls ??= new Set(origins.map((origin) => report.origins[origin]));
+    this.origins = mask(report.origins.length, origins);
+  }
+
+  private callsOf(report: Report, pick: Pick | null): number[] {
+    if (pick?.kind === "calls") return pick.calls;
+    if (pick?.kind !== "line" && pick?.kind !== "expression") return [];
+    const wanted = pick.kind === "line" ? framesOnLine(report, pick.source, pick.line) : [pick.frame];
+    const frames = mask(report.frames.length, wanted);
+    return positions(report.calls, (call) => call.stack.some((frame) => frames[frame]));
   }
 
   /** The selected nodes of a stage, in its order. */
-  nodes(stage: Stage): Set<number> {
-    if (this.pick?.kind === "node" && this.pick.stage === stage.name) return new Set([this.pick.node]);
-    let found = this.byStage.get(stage);
+  list(stage: Stage): number[] {
+    const { pick, picked } = this;
+    if (!pick) return [];
+    if (picked?.stage === stage) return picked.nodes.filter((node) => stage.nodes[node]);
+    let found = this.lists.get(stage);
     if (!found) {
-      found = new Set();
-      for (const [index, node] of stage.nodes.entries()) {
-        if (node.origins.some((origin) => this.origins.has(origin))) found.add(index);
+      found = linksOf(stage).carrying(this.origins);
+      if (pick.kind === "module") {
+        const linked = mask(stage.nodes.length, found);
+        found = positions(stage.nodes, (node, index) => linked[index] || isInside(node.module, pick.path));
       }
-      this.byStage.set(stage, found);
+      this.lists.set(stage, found);
     }
     return found;
   }
 
+  nodes(stage: Stage): Set<number> {
+    return this.sets.get(stage) ?? (this.sets.set(stage, new Set(this.list(stage))).get(stage) as Set<number>);
+  }
+
   /** The selected nodes, with those first that say most: ops the user wrote, and links that TensorRT reported. */
   ranked(stage: Stage): number[] {
-    const rank = (index: number) => {
+    const ranks: number[][] = Array.from({ length: 8 }, () => []);
+    for (const index of this.list(stage)) {
       const node = stage.nodes[index];
-      return (node.role === "op" ? 0 : 4) + (node.inferred ? 2 : 0) + (node.reason ? 1 : 0);
-    };
-    return [...this.nodes(stage)].sort((a, b) => rank(a) - rank(b));
+      ranks[(node.role === "op" ? 0 : 4) + (node.inferred ? 2 : 0) + (node.reason ? 1 : 0)].push(index);
+    }
+    return ([] as number[]).concat(...ranks);
+  }
+
+  /** Whether this node is itself selected, and has not merely inherited from what is. */
+  owns(stage: Stage, node: number): boolean {
+    return !!this.origins[stage.nodes[node].origins[0]];
   }
 }

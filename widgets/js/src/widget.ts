@@ -1,13 +1,32 @@
 // The adapter for anywidget, and the only file that knows of notebooks.
 
-import { h } from "./dom";
+import { h, isChord } from "./dom";
 import { Explorer } from "./explorer";
-import { decode, type Report } from "./report";
+import { Assembler } from "./parts";
+import type { Task } from "./shell/status";
+import { fromTrait, toTrait, type Trait } from "./trait";
+
+interface Traits {
+  _parts: Record<string, number>;
+  _tasks: Task[];
+  selection: Trait | null;
+  height: number;
+}
+
+interface Reply {
+  id: string;
+  result?: unknown;
+  error?: string;
+}
 
 interface Model {
-  get(name: "_report"): DataView<ArrayBuffer>;
-  on(event: string, listener: () => void): void;
-  off(event: string, listener: () => void): void;
+  get<K extends keyof Traits>(name: K): Traits[K];
+  get(name: string): unknown;
+  set(name: "selection", value: Trait | null): void;
+  save_changes(): void;
+  send(message: object): void;
+  on(event: string, listener: (reply: Reply) => void): void;
+  off(event: string, listener: (reply: Reply) => void): void;
 }
 
 function colorScheme(): string {
@@ -16,30 +35,85 @@ function colorScheme(): string {
   return classList.contains("vscode-dark") ? "dark" : classList.contains("vscode-light") ? "light" : "light dark";
 }
 
+/** JupyterLab acts on a key before we see it, unless an attribute forbids that. So set the attribute key by key. */
+function shareKeys(container: HTMLElement, signal: AbortSignal): void {
+  const decide = (event: KeyboardEvent) => {
+    const edits = event.composedPath()[0] instanceof HTMLInputElement && !["Enter", "s"].includes(event.key);
+    container.toggleAttribute("data-lm-suppress-shortcuts", edits || !isChord(event));
+  };
+  window.addEventListener("keydown", decide, { capture: true, signal });
+}
+
 function render({ model, el }: { model: Model; el: HTMLElement }): () => void {
-  const container = h("div", { class: "tripscope", "data-lm-suppress-shortcuts": true });
-  el.append(container);
+  const ended = new AbortController();
+  const listen = (event: string, listener: (reply: Reply) => void) => {
+    model.on(event, listener);
+    ended.signal.addEventListener("abort", () => model.off(event, listener));
+  };
+  const container = h("div", { class: "tripscope" });
+  const hideStill = h(
+    "style",
+    {},
+    `.jp-OutputArea-child:has(.${model.get("_still")}), .${model.get("_still")} { display: none; }`,
+  );
+  el.append(container, hideStill);
+  shareKeys(container, ended.signal);
 
   const followTheme = () => (container.style.colorScheme = colorScheme());
   const themes = new MutationObserver(followTheme);
   themes.observe(document.body, { attributeFilter: ["data-jp-theme-light", "class"] });
   followTheme();
 
+  const awaited = new Map<string, (reply: Reply) => void>();
+  const request = <T>(method: string, parameters = {}) =>
+    new Promise<T>((resolve, reject) => {
+      const id = crypto.getRandomValues(new Uint32Array(2)).join(); // every view of the widget hears every reply
+      awaited.set(id, ({ result, error }) => (error === undefined ? resolve(result as T) : reject(new Error(error))));
+      model.send({ id, method, parameters });
+    });
+  listen("msg:custom", (reply) => {
+    awaited.get(reply.id)?.(reply);
+    awaited.delete(reply.id);
+  });
+
   let explorer: Explorer | undefined;
-  let latest = 0;
-  const load = async () => {
-    const [bytes, turn] = [model.get("_report"), ++latest];
-    const report = bytes.byteLength ? await decode<Report>(bytes) : undefined;
-    if (!report || turn !== latest) return;
-    if (explorer) explorer.show(report);
-    else explorer = new Explorer(container, report);
+  let agreed = "null"; // the selection that the explorer and the trait last had in common
+  const sendSelection = () => {
+    if (!explorer) return;
+    const trait = toTrait(explorer.report, explorer.selection.pick);
+    if (JSON.stringify(trait) === agreed) return;
+    agreed = JSON.stringify(trait);
+    model.set("selection", trait);
+    model.save_changes();
   };
-  model.on("change:_report", load);
-  void load();
+  const takeSelection = () => {
+    const trait = model.get("selection");
+    const pick = explorer && JSON.stringify(trait) !== agreed ? fromTrait(explorer.report, trait) : undefined;
+    if (pick === undefined) return;
+    agreed = JSON.stringify(trait);
+    explorer?.follow(pick);
+  };
+  const takeState = () => {
+    explorer?.showTasks(model.get("_tasks"));
+    container.style.setProperty("--height", `${model.get("height")}px`);
+    takeSelection();
+  };
+  const assembler = new Assembler(
+    async (name) => new Blob([model.get(`_${name}`) as DataView<ArrayBuffer>]),
+    (report, isComplete) => {
+      if (ended.signal.aborted) return;
+      explorer ??= new Explorer(container, { request, picked: sendSelection });
+      explorer.show(report, isComplete);
+      takeState();
+    },
+  );
+  const load = () => void assembler.load(model.get("_parts"));
+  listen("change:_parts", load);
+  for (const name of ["_tasks", "height", "selection"]) listen(`change:${name}`, takeState);
+  load();
 
   return () => {
-    latest += 1;
-    model.off("change:_report", load);
+    ended.abort();
     themes.disconnect();
     explorer?.dispose();
   };

@@ -1,48 +1,43 @@
-// Positions from Graphviz. It is given numbers alone, never users' text.
-
-import type { Group, Member, Outline, Scene } from "./outline";
+// Positions from Graphviz, which runs in a worker. It is given numbers alone, never users' text.
 
 export interface Size {
   width: number;
   height: number;
 }
 
-export interface Rect extends Size {
+export interface Point {
   x: number;
   y: number;
 }
 
 export interface Layout extends Size {
-  boxes: Map<Member, Rect>;
-  frames: Map<Group, Rect>;
-  edges: { from: Member; to: Member; path: string }[];
+  /** The top left corner of each box. */
+  corners: Point[];
+  /** An SVG path for each edge. */
+  paths: string[];
 }
 
 interface Graphviz {
   bb: string;
-  objects?: { _gvid: number; name: string; pos?: string; bb?: string }[];
-  edges?: { tail: number; head: number; pos?: string }[];
+  objects?: { name: string; pos: string }[];
+  edges?: { id: string; pos?: string }[];
 }
 
+type Reply = { result?: Graphviz; error?: string };
+
 const POINTS_PER_INCH = 72;
+const MOST_CACHED = 500;
+const MOST_CURVED = 250; // routing more edges than this takes too long
 const numbers = (text: string) => text.split(",").map(Number);
 
-function toDot(outline: Outline, scene: Scene, sizeOf: (box: Member) => Size, frames: Group[]): string {
-  const ids = new Map(scene.boxes.map((box, index) => [box, index]));
-  const declare = (member: Member): string => {
-    if (outline.isOpen(member)) {
-      // The label only makes room for the one that we draw.
-      const label = "x".repeat(Math.min(member.label.length, 30) + 3);
-      return `subgraph cluster${frames.push(member) - 1} { label="${label}"; ${member.members.map(declare).join("")} }`;
-    }
-    const { width, height } = sizeOf(member);
-    return `${ids.get(member)} [width=${width / POINTS_PER_INCH}, height=${height / POINTS_PER_INCH}];`;
-  };
+function toDot(boxes: Size[], edges: { from: number; to: number }[]): string {
+  const inches = (points: number) => (points / POINTS_PER_INCH).toFixed(3);
+  const effort = edges.length > MOST_CURVED ? "splines=line, nslimit=1, nslimit1=1, mclimit=0.1" : "nslimit=8";
   return `digraph {
-    graph [ranksep=0.3, nodesep=0.22, newrank=true, fontsize=12, fontname=Courier];
-    node [shape=box, fixedsize=true, label=""]; edge [arrowsize=0.5];
-    ${outline.root.members.map(declare).join("")}
-    ${scene.edges.map(({ from, to }) => `${ids.get(from)} -> ${ids.get(to)};`).join("")}
+    graph [ranksep=0.24, nodesep=0.22, ${effort}];
+    node [shape=box, fixedsize=true, label=""]; edge [arrowsize=0.5, tailport=s];
+    ${boxes.map(({ width, height }, index) => `${index} [width=${inches(width)}, height=${inches(height)}];`).join("")}
+    ${edges.map(({ from, to }, index) => `${from} -> ${to} [id=${index}];`).join("")}
   }`;
 }
 
@@ -56,59 +51,54 @@ function toPath(spline: string, height: number): string {
   return `M${start} C${curve.join(" ")} L${tip}`;
 }
 
+function read(placed: Graphviz, boxes: Size[]): Layout {
+  const [, , width, height] = numbers(placed.bb);
+  const layout: Layout = { width, height, corners: [], paths: [] };
+  for (const { name, pos } of placed.objects ?? []) {
+    const [[x, y], box] = [numbers(pos), boxes[Number(name)]];
+    layout.corners[Number(name)] = { x: x - box.width / 2, y: height - y - box.height / 2 };
+  }
+  for (const { id, pos } of placed.edges ?? []) layout.paths[Number(id)] = pos ? toPath(pos, height) : "";
+  return layout;
+}
+
 export class Layouter {
   private worker?: Worker;
   private url = "";
   private requests = 0;
-  private readonly pending = new Map<number, (reply: { result?: Graphviz; error?: string }) => void>();
+  private failure?: string;
+  private readonly pending = new Map<number, (reply: Reply) => void>();
+  private readonly cache = new Map<string, Promise<Layout>>();
 
-  private start(): Worker {
+  start(): void {
     this.url = URL.createObjectURL(new Blob([WORKER_SOURCE], { type: "text/javascript" }));
-    const worker = new Worker(this.url);
-    worker.onmessage = ({ data }) => this.pending.get(data.id)?.(data);
-    worker.onerror = (event) =>
-      this.pending.forEach((reply) => reply({ error: event.message ?? "no worker could start" }));
-    return worker;
+    this.worker = new Worker(this.url);
+    this.worker.onmessage = ({ data }) => this.pending.get(data.id)?.(data);
+    this.worker.onerror = (event) => {
+      this.failure = event.message ?? "no worker could start";
+      this.pending.forEach((reply) => reply({ error: this.failure }));
+    };
   }
 
   private graphviz(dot: string): Promise<Graphviz> {
     const id = this.requests++;
-    (this.worker ??= this.start()).postMessage({ id, dot });
     return new Promise((resolve, reject) => {
+      if (this.failure) return reject(new Error(this.failure));
       this.pending.set(id, ({ result, error }) => {
         this.pending.delete(id);
         if (result) resolve(result);
         else reject(new Error(error));
       });
+      this.worker?.postMessage({ id, dot });
     });
   }
 
-  async layout(outline: Outline, scene: Scene, sizeOf: (box: Member) => Size): Promise<Layout> {
-    const frames: Group[] = [];
-    const placed = await this.graphviz(toDot(outline, scene, sizeOf, frames));
-    const [, , width, height] = numbers(placed.bb);
-    const layout: Layout = { width, height, boxes: new Map(), frames: new Map(), edges: [] };
-    const byId = new Map<number, Member>();
-    for (const { _gvid, name, pos, bb } of placed.objects ?? []) {
-      if (name.startsWith("cluster") && bb) {
-        const [left, bottom, right, top] = numbers(bb);
-        layout.frames.set(frames[Number(name.slice("cluster".length))], {
-          x: left,
-          y: height - top,
-          width: right - left,
-          height: top - bottom,
-        });
-      } else if (pos) {
-        const box = scene.boxes[Number(name)];
-        const [[x, y], size] = [numbers(pos), sizeOf(box)];
-        byId.set(_gvid, box);
-        layout.boxes.set(box, { ...size, x: x - size.width / 2, y: height - y - size.height / 2 });
-      }
-    }
-    for (const { tail, head, pos } of placed.edges ?? []) {
-      const [from, to] = [byId.get(tail), byId.get(head)];
-      if (pos && from !== undefined && to !== undefined) layout.edges.push({ from, to, path: toPath(pos, height) });
-    }
+  /** Equal graphs, such as a model's blocks, are laid out once. */
+  layout(boxes: Size[], edges: { from: number; to: number }[]): Promise<Layout> {
+    const dot = toDot(boxes, edges);
+    if (this.cache.size > MOST_CACHED) this.cache.clear();
+    const layout = this.cache.get(dot) ?? this.graphviz(dot).then((placed) => read(placed, boxes));
+    this.cache.set(dot, layout);
     return layout;
   }
 

@@ -1,148 +1,189 @@
-// Decides what a graph shows: which nodes, inside which modules, and which modules as one box.
-// Graphviz collapses on large graphs and on long edges, so neither reaches it.
+// What a graph shows now: which groups are open, and in each, which boxes and edges.
 
-import type { Stage } from "../report";
+import type { Listing } from "../listing";
+import type { Port } from "../report";
+import { type Group, type Member, Nesting, nodesOf } from "./groups";
 
-const SHOW_ALL = 160;
-const OVERVIEW = 40;
-const MOST_MEMBERS = 120;
-const LONGEST_EDGE = 40;
+const SHOW_ALL = 70;
+const OVERVIEW = 45;
+// Graphviz collapses on long edges, so a tensor that comes from further than this many boxes gets a stub.
+const LONGEST_EDGE = 24;
+const MOST_STUBS = 3;
 
-export interface Group {
-  path: string;
-  label: string;
+/** The contents of one open group. An edge's ends count the members first, and then the stubs. */
+export interface Plan {
   members: Member[];
-  nodes: number[]; // at any depth
-}
-
-/** A node by its index, or a group. */
-export type Member = number | Group;
-
-export interface Edge {
-  from: Member;
-  to: Member;
-}
-
-export interface Scene {
-  boxes: Member[];
-  edges: Edge[];
-  /** The far-off sources of a box, which are named in it instead of being joined to it. */
-  stubs: Map<Member, Member[]>;
-}
-
-export function nodesOf(member: Member): number[] {
-  return typeof member === "number" ? [member] : member.nodes;
-}
-
-/** Drops groups of one node, and cuts long runs of members into ranges. */
-function tidy(group: Group): Group {
-  let members = group.members.map((each) =>
-    typeof each === "number" ? each : each.nodes.length > 1 ? tidy(each) : each.nodes[0],
-  );
-  for (let level = 0; members.length > MOST_MEMBERS; level++) {
-    const ranges: Group[] = [];
-    for (let start = 0, before = 0; start < members.length; start += OVERVIEW) {
-      const part = members.slice(start, start + OVERVIEW);
-      const nodes = part.flatMap(nodesOf);
-      ranges.push({
-        path: `${group.path}\n${level} ${start}`,
-        label: `ops ${before + 1}–${(before += nodes.length)}`,
-        members: part,
-        nodes,
-      });
-    }
-    members = ranges;
-  }
-  return { ...group, members };
-}
-
-/** `layers.0` is one module, since the list that holds it is none. */
-function steps(module: string): string[] {
-  return module ? module.split(/\.(?!\d+(?:\.|$))/) : [];
+  stubs: Port[];
+  edges: { from: number; to: number; ports: Port[] }[];
+  /** For each member, the tensors that leave it. */
+  results: Port[][];
 }
 
 export class Outline {
-  readonly root: Group;
-  /** For a node that is all there is to show of its module, the module's name. */
-  readonly alone = new Map<number, string>();
+  readonly nesting: Nesting;
+  readonly outputs: Set<number>;
+  /** For each node, those that use it. */
+  readonly users: [user: number, result: number][][];
   private readonly open = new Set<Group>();
+  /** Opened only to show the selection, and closed again when that moves on. */
+  private lent: Group[] = [];
+  private readonly instances = new Map<Group, number | "all">();
+  private readonly plans = new Map<Group, Plan>();
 
-  /** With `everything`, constants and shape arithmetic get boxes too. */
+  /** Unless it shows `everything`, constants and shape arithmetic are folded into their users. */
   constructor(
-    private readonly stage: Stage,
+    readonly listing: Listing,
     everything: boolean,
   ) {
-    const root: Group = { path: "", label: "", members: [], nodes: [] };
-    const groups = new Map<string, Group>();
-    const outputs = new Set(stage.outputs.map(([node]) => node));
-    for (const [index, node] of stage.nodes.entries()) {
-      if (!everything && (node.role === "constant" || node.role === "shape") && !outputs.has(index)) continue;
-      let parent = root;
-      for (const label of steps(node.module)) {
-        parent.nodes.push(index);
-        const path = parent.path ? `${parent.path}.${label}` : label;
-        if (!groups.has(path)) {
-          const created: Group = { path, label, members: [], nodes: [] };
-          groups.set(path, created);
-          parent.members.push(created);
-        }
-        parent = groups.get(path) ?? parent;
-      }
-      parent.nodes.push(index);
-      parent.members.push(index);
-    }
-    for (const { nodes, label } of groups.values()) if (nodes.length === 1) this.alone.set(nodes[0], label);
-    this.root = tidy(root);
+    const { nodes, outputs, stage } = listing;
+    this.outputs = new Set(outputs.map(([node]) => node));
+    this.users = nodes.map(() => []);
+    nodes.forEach(({ operands }, user) =>
+      operands.forEach(([source, result]) => this.users[source].push([user, result])),
+    );
+    const folds = (node: number) => /^(constant|shape)$/.test(nodes[node].role) && this.users[node].length > 0;
+    const isShown = (node: number) => everything || !folds(node) || this.outputs.has(node) || !!nodes[node].problem;
+    const signature = (index: number) => {
+      const { kind, label, role, types, problem, name } = nodes[index];
+      const what =
+        role === "input" || problem
+          ? name
+          : role === "constant"
+            ? ""
+            : stage.name === "engine"
+              ? label.replace(/\d+/g, "")
+              : label;
+      return `${kind} ${what} ${types} ${listing.before ? listing.entry(index).change : ""}`;
+    };
+    this.nesting = new Nesting(nodes, isShown, signature);
     this.openOverview();
   }
 
-  /** Opens the modules level by level, as long as the picture stays small. */
+  get root(): Group {
+    return this.nesting.root;
+  }
+
+  /** Opens the groups level by level, as long as the picture stays small. */
   private openOverview(): void {
-    const limit = this.root.nodes.length <= SHOW_ALL ? Infinity : OVERVIEW;
-    for (let level = [this.root]; level.length;) {
-      const boxes = this.boxes().length + level.reduce((sum, group) => sum + group.members.length - 1, 0);
-      if (boxes > limit && level[0] !== this.root) break;
-      for (const group of level) this.open.add(group);
-      level = level.flatMap((group) => group.members.filter((each) => typeof each !== "number"));
+    const groups = (members: Member[]) => members.filter((each) => typeof each !== "number");
+    const size = (member: Member): number =>
+      typeof member === "number" ? 1 : this.body(member).members.reduce<number>((sum, each) => sum + size(each), 0);
+    const limit = size(this.root) <= SHOW_ALL ? Infinity : OVERVIEW;
+    this.open.add(this.root);
+    let boxes = this.root.members.length;
+    for (let level = groups(this.root.members); level.length;) {
+      const kinds = new Map(level.map((group) => [group, this.body(group).members]));
+      const fits = (some: Group[]) =>
+        some.reduce((sum, group) => sum + (kinds.get(group)?.length ?? 1) - 1, boxes) <= limit;
+      const repeats = level.filter((group) => group.kind === "repeat");
+      const opened = fits(level) ? level : fits(repeats) ? repeats : [];
+      for (const group of opened) this.open.add(group);
+      boxes += opened.reduce((sum, group) => sum + this.body(group).members.length - 1, 0);
+      level = opened.flatMap((group) => groups(this.body(group).members));
     }
   }
 
-  isOpen(member: Member): member is Group & { open: true } {
-    return typeof member !== "number" && this.open.has(member);
+  isShown(node: number): boolean {
+    return !!this.nesting.homes[node];
+  }
+
+  isOpen(group: Group): boolean {
+    return this.open.has(group);
+  }
+
+  /** Which instance of a repeat is drawn. */
+  instance(repeat: Group): number | "all" {
+    return this.instances.get(repeat) ?? 0;
+  }
+
+  showInstance(repeat: Group, instance: number | "all"): void {
+    this.instances.set(repeat, instance);
+    this.keep();
+  }
+
+  /** The group whose members are drawn when this one is open. */
+  body(group: Group): Group {
+    const instance = group.kind === "repeat" ? this.instance(group) : "all";
+    return instance === "all" ? group : (group.members[instance] as Group);
   }
 
   toggle(group: Group): void {
+    this.keep();
     if (!this.open.delete(group)) this.open.add(group);
   }
 
-  /** Opens the groups around a node, and tells whether any was closed. */
-  expose(node: number): boolean {
-    const before = this.open.size;
-    for (let group: Member | undefined = this.root; typeof group === "object";) {
-      this.open.add(group);
-      group = group.members.find((each) => nodesOf(each).includes(node));
-    }
-    return this.open.size > before;
+  /** Leaves open what was opened for the selection. */
+  keep(): void {
+    this.lent = [];
   }
 
-  private boxes(member: Member = this.root): Member[] {
-    return this.isOpen(member) ? member.members.flatMap((each) => this.boxes(each)) : [member];
-  }
-
-  scene(): Scene {
-    const boxes = this.boxes().sort((a, b) => nodesOf(a)[0] - nodesOf(b)[0]);
-    const position = new Map<number, number>();
-    for (const [index, box] of boxes.entries()) for (const node of nodesOf(box)) position.set(node, index);
-    const scene: Scene = { boxes, edges: [], stubs: new Map() };
-    for (const [index, to] of boxes.entries()) {
-      const operands = nodesOf(to).flatMap((node) => this.stage.nodes[node].operands);
-      for (const source of new Set(operands.map(([node]) => position.get(node)))) {
-        if (source === undefined || source === index) continue;
-        const isFar = boxes.length > 1.5 * LONGEST_EDGE && index - source > LONGEST_EDGE;
-        if (isFar) scene.stubs.set(to, [...(scene.stubs.get(to) ?? []), boxes[source]]);
-        else scene.edges.push({ from: boxes[source], to });
+  /** Opens the groups around a member, and tells whether that changed the picture. */
+  expose(member: Member): boolean {
+    const around = new Set<Group>();
+    let changed = false;
+    const start = typeof member === "number" ? this.nesting.homes[member] : member.parent;
+    for (let inner = member, group = start; group; [inner, group] = [group, group.parent]) {
+      around.add(group);
+      if (group.kind === "repeat" && this.instance(group) !== "all" && this.body(group) !== inner) {
+        this.instances.set(group, group.members.indexOf(inner));
+        changed = true;
       }
+      const isDrawnByRepeat = group.parent?.kind === "repeat" && this.instance(group.parent) !== "all";
+      if (this.open.has(group) || isDrawnByRepeat) continue;
+      this.open.add(group);
+      this.lent.push(group);
+      changed = true;
     }
-    return scene;
+    if (!changed) return false;
+    for (const group of this.lent) if (!around.has(group)) this.open.delete(group);
+    this.lent = this.lent.filter((group) => around.has(group));
+    return true;
+  }
+
+  /** The shown node that stands for a folded one: the first that it leads to. */
+  standIn(node: number): number | undefined {
+    let found: number | undefined = node;
+    for (let left = this.users.length; found !== undefined && !this.isShown(found) && left--;)
+      found = this.users[found][0]?.[0];
+    return found;
+  }
+
+  plan(group: Group): Plan {
+    const body = this.body(group);
+    return this.plans.get(body) ?? (this.plans.set(body, this.connect(body.members)).get(body) as Plan);
+  }
+
+  private connect(members: Member[]): Plan {
+    const { nodes, outputs } = this.listing;
+    const owners = new Int32Array(nodes.length).fill(-1);
+    members.forEach((member, index) => nodesOf(member).forEach((node) => (owners[node] = index)));
+    const plan: Plan = { members, stubs: [], edges: [], results: members.map(() => []) };
+    const stubs = new Map<string, { index: number; madeFor: number }>();
+    members.forEach((member, to) => {
+      const sources = new Map<number, Port[]>();
+      const [seen, leaving] = [new Set<string>(), new Map<string, Port>()];
+      let far = 0;
+      for (const node of nodesOf(member)) {
+        for (const [user, result] of this.users[node])
+          if (owners[user] !== to && this.isShown(user)) leaving.set(`${node} ${result}`, [node, result]);
+        if (this.outputs.has(node)) for (const port of outputs) if (port[0] === node) leaving.set(port.join(" "), port);
+        for (const port of nodes[node].operands) {
+          let from = owners[port[0]];
+          if (from === to || !this.isShown(port[0]) || seen.has(`${port}`)) continue;
+          seen.add(`${port}`);
+          if (from < 0 || Math.abs(to - from) > LONGEST_EDGE) {
+            if (typeof member !== "number" && ++far > MOST_STUBS) continue;
+            let stub = stubs.get(`${port}`);
+            if (!stub || to - stub.madeFor > LONGEST_EDGE)
+              stubs.set(`${port}`, (stub = { index: plan.stubs.push(port) - 1, madeFor: to }));
+            from = members.length + stub.index;
+          }
+          sources.set(from, [...(sources.get(from) ?? []), port]);
+        }
+      }
+      for (const [from, ports] of sources) plan.edges.push({ from, to, ports });
+      plan.results[to] = [...leaving.values()];
+    });
+    return plan;
   }
 }

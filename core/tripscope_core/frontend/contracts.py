@@ -1,0 +1,163 @@
+"""What follows from an op's two constraints: verdicts, tables of dtypes, and the casts that would mend a call."""
+
+import itertools
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+from tripscope_core import dtypes
+from tripscope_core.arguments import Parameters
+from tripscope_core.frontend.constraints import Constraint, Fetcher, Mixed, Verdict
+from tripscope_core.frontend.data import infer_dtype, number_dtype
+from tripscope_core.frontend.recording import DtypeGrid
+from tripscope_core.frontend.tensor import Tensor
+
+_Key = tuple[Any, ...]  # the value of each fetcher
+_Change = dict[int, dtypes.dtype]  # new dtypes, by position in a key
+_PREFERRED = (dtypes.float32, dtypes.int32, dtypes.float16, dtypes.int64, dtypes.bfloat16, dtypes.bool_, dtypes.int8)
+
+
+def _harm(of: Any, to: dtypes.dtype) -> int:
+    """How much a cast loses."""
+    if isinstance(of, Mixed):
+        return max(_harm(each, to) for each in of)
+    if of is None or of is to:
+        return 0
+    if issubclass(of, dtypes.floating) != issubclass(to, dtypes.floating):
+        return 4 if issubclass(of, dtypes.floating) else 1
+    return 0 if to.itemsize > of.itemsize else 3 if to is dtypes.bool_ else 2
+
+
+class Case:
+    """The calls of one op whose arguments have the same dtypes."""
+
+    def __init__(self, contract: "Contract", key: _Key) -> None:
+        self._contract, self.key = contract, key
+        self.required = contract.evaluate(contract.requires, key)
+        self._dtypes = [index for index, each in enumerate(contract.inputs) if contract.options(each)[0] is not True]
+        self._guaranteed: dict[_Key, Verdict] = {}
+
+    def guaranteed(self, results: Sequence[Any]) -> Verdict:
+        contract = self._contract
+        found = tuple([results[int(fetcher.source)].dtype for fetcher in contract.returns])
+        if found not in self._guaranteed:
+            self._guaranteed[found] = contract.evaluate(contract.guarantees, self.key + found)
+        return self._guaranteed[found]
+
+    def _with(self, changes: dict[int, Any]) -> _Key:
+        return tuple(changes.get(index, value) for index, value in enumerate(self.key))
+
+    def _mends(self, positions: Sequence[int]) -> list[_Change]:
+        """The least harmful dtypes for each smallest set of these arguments that can be cast to mend the call."""
+
+        def harm(change: _Change) -> int:
+            return sum(_harm(self.key[index], to) for index, to in change.items())
+
+        for size in range(1, len(positions) + 1):
+            found = []
+            for chosen in itertools.combinations(positions, size):
+                changes = [dict(zip(chosen, to, strict=True)) for to in itertools.product(_PREFERRED, repeat=size)]
+                found += sorted((each for each in changes if self._contract.accepts(self._with(each))), key=harm)[:1]
+            if found:
+                return sorted(found, key=harm)
+        return []
+
+    def mend(self, arguments: dict[str, Any]) -> str:
+        """What to do about a call that failed its requirements."""
+        inputs, peers, notes = self._contract.inputs, self._contract.peers, []
+        numbers = {peer: arguments[peer] for peer in peers if not isinstance(arguments[peer], Tensor)}
+        for tensor in [arguments[peer] for peer in peers if peer not in numbers][:1]:
+            unfit = [number for number in numbers.values() if number_dtype(number, tensor.dtype) is not tensor.dtype]
+            notes = [f"A Python {type(number).__name__} is not cast to {tensor.dtype}." for number in unfit[:1]]
+
+        def steps(change: _Change) -> str:
+            return " and ".join(
+                f"cast `{each.source}` to tp.{to}" if each.of_dtype else f"pass {each.source}=tp.{to}"
+                for each, to in ((inputs[index], to) for index, to in change.items())
+                if each.source not in numbers  # a number follows the tensor beside it
+            )
+
+        castable = [index for index in self._dtypes if inputs[index].source not in numbers]
+        ways = list(filter(None, map(steps, self._mends(castable) or self._mends(self._dtypes))))
+        advice = f"To mend it, {', or '.join(ways[:2])}." if ways else "No cast mends it."
+        return " ".join([*notes, advice])
+
+    @cached_property
+    def grid(self) -> DtypeGrid | None:
+        """The slice of the op's table through this call, along two arguments: those at fault, or else the last."""
+        contract = self._contract
+        faulty = [] if self.required.passed else self._mends(self._dtypes)
+        ranked = dict.fromkeys([*(index for change in faulty for index in change), *self._dtypes[::-1]])
+        axes = sorted(list(ranked)[:2])
+        if not axes:
+            return None
+        options = [contract.options(contract.inputs[axis]) for axis in axes]
+        cells = [
+            contract.result_text(self._with(dict(zip(axes, values, strict=True))))
+            for values in itertools.product(*options)
+        ]
+        return DtypeGrid(
+            {contract.inputs[axis].label: list(map(str, each)) for axis, each in zip(axes, options, strict=True)},
+            cells,
+            {each.label: str(value) for each, value in zip(contract.inputs, self.key, strict=True)},
+        )
+
+
+class Contract:
+    """An op's two constraints. A Python number among the `peers` takes the dtype of a tensor among them."""
+
+    def __init__(self, parameters: Parameters, requires: Constraint, guarantees: Constraint, peers: Sequence[str]):
+        self.parameters, self.requires, self.guarantees, self.peers = parameters, requires, guarantees, peers
+        fetchers = {fetcher.label: fetcher for fetcher in (*requires.fetchers(), *guarantees.fetchers())}
+        self.inputs = [fetcher for fetcher in fetchers.values() if isinstance(fetcher.source, str)]
+        self.returns = [fetcher for fetcher in fetchers.values() if isinstance(fetcher.source, int)]
+        self._labels = [fetcher.label for fetcher in (*self.inputs, *self.returns)]
+        self._cases: dict[_Key, Case] = {}
+
+    def _fetch(self, fetcher: Fetcher, arguments: dict[Any, Any]) -> Any:
+        value = arguments[fetcher.source]
+        if not fetcher.of_dtype:
+            return value
+        if isinstance(value, Tensor):
+            return value.dtype
+        if isinstance(value, Sequence) and value and isinstance(value[0], Tensor):
+            found = Mixed(dict.fromkeys(each.dtype for each in value))
+            return found if len(found) > 1 else found[0]
+        if fetcher.source in self.peers:
+            for peer in self.peers:
+                if isinstance(arguments[peer], Tensor):
+                    return number_dtype(value, arguments[peer].dtype)
+        return infer_dtype(value)
+
+    def case(self, arguments: dict[str, Any]) -> Case:
+        key = tuple([self._fetch(fetcher, arguments) for fetcher in self.inputs])
+        if key not in self._cases:
+            self._cases[key] = Case(self, key)
+        return self._cases[key]
+
+    def evaluate(self, constraint: Constraint, values: Sequence[Any]) -> Verdict:
+        return constraint.evaluate(dict(zip(self._labels, values, strict=False)))
+
+    def accepts(self, key: _Key) -> bool:
+        return self.evaluate(self.requires, key).passed
+
+    def options(self, fetcher: Fetcher) -> Sequence[Any]:
+        default = self.parameters.defaults.get(str(fetcher.source), NotImplemented)
+        return (True, False) if isinstance(default, bool) else (*dtypes.ALL, *[None] * (default is None))
+
+    def _results(self, key: _Key) -> list[_Key]:
+        candidates = itertools.product(dtypes.ALL, repeat=len(self.returns)) if self.accepts(key) else ()
+        return [results for results in candidates if self.evaluate(self.guarantees, key + results).passed]
+
+    def result_text(self, key: _Key) -> str | None:
+        """The dtypes that a call gives, empty if the constraints leave them open, or None if it is refused."""
+        results = self._results(key)
+        return None if not results else ", ".join(map(str, results[0])) * (len(results) == 1)
+
+    def table(self) -> list[dict[str, Any]]:
+        """Every accepted combination of dtypes, with the dtypes of the results, keyed by the fetchers' labels."""
+        return [
+            dict(zip(self._labels, key + results, strict=True))
+            for key in itertools.product(*map(self.options, self.inputs))
+            for results in self._results(key)
+        ]

@@ -1,0 +1,52 @@
+"""The part of an Exploration that writes files."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from tripscope.base import ExplorationBase
+from tripscope.report.document import without_source
+from tripscope_core.errors import TripyException
+from tripscope_core.files import StrPath, replacing
+
+SUFFIXES = (".html", ".json", ".mlir", ".dot", ".engine")
+
+
+class Saving(ExplorationBase):
+    def save(self, path: StrPath, *, source: bool = True, stage: str | None = None) -> None:
+        """Writes the explorer (.html), the Report (.json), MLIR (.mlir), a graph (.dot) or the plan (.engine).
+
+        A page or a report holds no weights. It holds the text of your source files, unless `source` is False.
+        `stage` chooses what a .mlir or .dot file shows, which by default is the last stage that it can.
+        """
+        suffix = Path(path).suffix.lower()
+        if suffix not in SUFFIXES:
+            raise TripyException(f"Cannot save as {suffix or 'a file with no suffix'}: use {', '.join(SUFFIXES)}.")
+        if stage is not None and suffix not in (".mlir", ".dot"):
+            raise TripyException(f"Only .mlir and .dot files take a stage, and {path} is neither.")
+        content = self._content(suffix, source, stage)
+        with replacing(path) as file:
+            file.write(content.encode() if isinstance(content, str) else content)
+
+    def _content(self, suffix: str, source: bool, stage: str | None) -> Any:
+        subject = self._subject
+        if suffix == ".engine":
+            return subject.target().engine().plan
+        if suffix == ".mlir":
+            if "mlir" not in subject.stage_names or not (stage or "mlir").startswith("mlir"):
+                raise TripyException(f"{stage or self.name} has no MLIR.")
+            subject.require(stage or "mlir")
+            return self.stages[stage or [name for name in self.stages if name.startswith("mlir")][-1]].text
+        if suffix == ".dot":
+            from tripscope.dot import to_dot
+
+            if stage is None:
+                subject.finish()
+                stage = [each["name"] for each in subject.report()["stages"] if each["status"] == "ready"][-1]
+            return to_dot(self.name, subject.stage(stage))
+        report = self.report() if source else without_source(self.report())
+        if suffix == ".json":
+            return json.dumps(report, separators=(",", ":"))
+        from tripscope_widgets.page import render_page
+
+        return render_page([report])

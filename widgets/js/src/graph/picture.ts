@@ -1,0 +1,238 @@
+// A scene as SVG.
+
+import { count, setSelected, shorten, svg } from "../dom";
+import type { Overlay } from "../feature";
+import { heatStyle } from "../views/heat";
+import { canUnroll, type Group, type Member, nodesOf } from "./groups";
+import type { Point, Size } from "./layout";
+import type { Outline } from "./outline";
+import { type Card, FRAME, groupTitle, LINE, narrowWidth, type Scene, STUB_HEIGHT } from "./scene";
+
+export interface Actions {
+  pick(node: number, isHere: boolean): void;
+  toggle(group: Group): void;
+  showInstance(repeat: Group, instance: number | "all"): void;
+}
+
+export interface Drawn extends Point, Size {
+  element: SVGElement;
+  isFrame: boolean;
+}
+
+const at = ({ x, y }: Point) => ({ transform: `translate(${x.toFixed(1)} ${y.toFixed(1)})` });
+
+export class Picture {
+  readonly element: SVGElement;
+  /** In the order of the graph, a frame before its contents. Positions are from the graph's corner. */
+  readonly drawn = new Map<Member, Drawn>();
+  private readonly folded = new Map<number, SVGElement[]>();
+  private readonly edges: [from: Member, to: Member, SVGElement][] = [];
+  private readonly tags: SVGElement[] = [];
+  private overlay?: Overlay;
+
+  constructor(
+    private readonly outline: Outline,
+    private readonly actions: Actions,
+    scene: Scene,
+  ) {
+    this.element = this.scene(scene, { x: 0, y: 0 });
+  }
+
+  private scene({ plan, cards, stubs, layout }: Scene, origin: Point): SVGElement {
+    const { nodes } = this.outline.listing;
+    const element = svg("g");
+    plan.edges.forEach(({ from, to, ports }, index) => {
+      const carried = ports.slice(0, 8).map(([node, result]) => `${nodes[node].name}: ${nodes[node].types[result]}`);
+      const path = element.appendChild(
+        svg("path", { class: "edge", d: layout.paths[index] }, svg("title", {}, carried.join("\n"))),
+      );
+      this.edges.push([plan.members[from] ?? ports[0][0], plan.members[to], path]);
+    });
+    cards.forEach((card, index) => element.append(this.card(card, layout.corners[index], origin)));
+    stubs.forEach(({ port, text, width, height }, index) => {
+      const onclick = () => this.actions.pick(port[0], false);
+      element.append(
+        svg(
+          "g",
+          { class: "stub", ...at(layout.corners[cards.length + index]), onclick },
+          svg("title", {}, `From ${nodes[port[0]].name}. Click to go there.`),
+          svg("rect", { width, height, rx: STUB_HEIGHT / 2 }),
+          svg("text", { x: width / 2, y: 12.5 }, text),
+        ),
+      );
+    });
+    return element;
+  }
+
+  private card(card: Card, corner: Point, origin: Point): SVGElement {
+    const { member, body, result } = card;
+    const place = { x: corner.x + (card.width - body.width) / 2, y: corner.y };
+    const absolute = { x: origin.x + place.x, y: origin.y + place.y };
+    const [middle, width] = [body.width / 2, narrowWidth(result) + 4];
+    const element = svg("g", at(place));
+    if (card.height > body.height) {
+      element.append(
+        svg("path", { class: card.exits ? "edge" : "stem", d: `M${middle},${body.height} V${card.height}` }),
+      );
+    }
+    if (result) {
+      const plate = svg("rect", { x: middle - width / 2, y: body.height + 4, width, height: 12, rx: 3 });
+      element.append(svg("g", { class: "type" }, plate, svg("text", { x: middle, y: body.height + 13 }, result)));
+    }
+    const main = card.inside ? this.frame(member as Group, body) : this.box(card);
+    this.drawn.set(member, { ...absolute, ...body, element: main, isFrame: !!card.inside });
+    element.append(main, ...this.operands(card));
+    if (card.inside) {
+      const inset = { x: (body.width - card.inside.layout.width) / 2, y: FRAME.top };
+      element.append(
+        svg("g", at(inset), this.scene(card.inside, { x: absolute.x + inset.x, y: absolute.y + inset.y })),
+      );
+    }
+    return element;
+  }
+
+  private frame(group: Group, { width, height }: Size): SVGElement {
+    const title = groupTitle(this.outline, group);
+    const toggle = {
+      role: "button",
+      "data-group": group.path,
+      "aria-expanded": true,
+      onclick: () => this.actions.toggle(group),
+    };
+    return svg(
+      "g",
+      { class: `frame ${group.kind}` },
+      group.kind === "repeat" && svg("rect", { class: "behind", x: 4, y: 4, width, height, rx: 8 }),
+      svg("rect", { width, height, rx: 8 }),
+      svg("text", { class: "title", x: 10, y: 18, ...toggle }, title),
+      group.kind === "repeat" && this.pager(group, width),
+    );
+  }
+
+  /** Chooses the instance of a repeat that is drawn, or all of them. */
+  private pager(repeat: Group, width: number): SVGElement {
+    const [instance, times] = [this.outline.instance(repeat), repeat.members.length];
+    const button = (text: string, label: string, x: number, to: number | "all") => {
+      const onclick = () => this.actions.showInstance(repeat, to);
+      return svg("text", { x, role: "button", "aria-label": label, onclick }, svg("title", {}, label), text);
+    };
+    const pager = svg("g", { class: "pager", ...at({ x: width - 10, y: 18 }) });
+    if (instance === "all") {
+      pager.append(button("fold", "Show one of them (a)", 0, 0));
+      return pager;
+    }
+    const shown = `${instance + 1} of ${times}`;
+    const right = canUnroll(repeat) ? -34 : 0;
+    pager.append(
+      button("\u00a0‹\u00a0", "The one before ([)", right - narrowWidth(shown) - 18, (instance + times - 1) % times),
+      svg("text", { x: right - 18 }, shown),
+      button("\u00a0›\u00a0", "The next one (])", right, (instance + 1) % times),
+      canUnroll(repeat) ? button("all", "Show all of them (a)", 0, "all") : "",
+    );
+    return pager;
+  }
+
+  private box({ member, body, lines, folded }: Card): SVGElement {
+    const { listing } = this.outline;
+    const { width } = body;
+    const height = folded.length ? lines.length * LINE + 10 : body.height;
+    const texts = lines.map((line, index) =>
+      svg("text", { class: index ? "detail" : "title", x: width / 2, y: 16 + index * LINE }, line),
+    );
+    if (typeof member !== "number") {
+      const attributes = {
+        class: `box group ${member.kind}`,
+        role: "option",
+        "data-group": member.path,
+        "aria-expanded": false,
+      };
+      return svg(
+        "g",
+        { ...attributes, onclick: () => this.actions.toggle(member) },
+        svg(
+          "title",
+          {},
+          `${member.kind === "module" ? member.path : member.label}: ${count(member.nodes.length, "op")}. Click to open.`,
+        ),
+        svg("rect", { class: "behind", x: 3, y: 3, width, height, rx: 6 }),
+        svg("rect", { width, height, rx: 6 }),
+        ...texts,
+      );
+    }
+    const node = listing.nodes[member];
+    const styles = [node.role, node.inferred && "inferred", node.problem && "problem", listing.entry(member).change];
+    const about = [`${node.name} (${node.kind})`, node.reason && `To ${node.reason}.`, node.problem].filter(Boolean);
+    return svg(
+      "g",
+      {
+        class: `box ${styles.filter(Boolean).join(" ")}`,
+        role: "option",
+        "data-node": node.name,
+        onclick: () => this.actions.pick(member, true),
+      },
+      svg("title", {}, shorten(about.join("\n"), 1000)),
+      svg("rect", { width, height, rx: node.role === "input" ? 12 : 5 }),
+      ...texts,
+    );
+  }
+
+  /** A tray under a box, with a line for each operand that is folded into it. */
+  private operands({ folded, body, lines }: Card): SVGElement[] {
+    const top = lines.length * LINE + 10;
+    const rows = folded.map(({ node, text }, index) => {
+      const { name } = this.outline.listing.nodes[node];
+      const [y, earlier] = [top + 1 + index * LINE, this.folded.get(node) ?? []];
+      const row = svg(
+        "g",
+        {
+          class: "operand",
+          role: "option",
+          "data-node": earlier.length ? undefined : name,
+          onclick: () => this.actions.pick(node, true),
+        },
+        svg("title", {}, name),
+        svg("rect", { x: 4, y, width: body.width - 8, height: LINE, rx: 3 }),
+        svg("text", { x: body.width / 2, y: y + 10.5 }, text),
+      );
+      this.folded.set(node, earlier).get(node)?.push(row);
+      return row;
+    });
+    const tray = `M3,${top} V${body.height - 4} q0,4 4,4 H${body.width - 7} q4,0 4,-4 V${top}`;
+    return rows.length ? [svg("path", { class: "tray", d: tray }), ...rows] : [];
+  }
+
+  /** `holders` are the nodes that stand in for selected ones which are folded away. */
+  highlight(selected: Set<number>, holders: Set<number>): void {
+    const lit = new Set<Member>();
+    for (const [member, { element, isFrame }] of this.drawn) {
+      if (isFrame) continue;
+      const nodes = selected.size ? nodesOf(member) : [];
+      if (nodes.some((node) => selected.has(node))) lit.add(member);
+      setSelected(element, lit.has(member));
+      element.classList.toggle("holds", !lit.has(member) && nodes.some((node) => holders.has(node)));
+    }
+    for (const [node, rows] of this.folded) for (const row of rows) setSelected(row, selected.has(node));
+    for (const [from, to, path] of this.edges) path.classList.toggle("lit", lit.has(from) || lit.has(to));
+  }
+
+  showOverlay(overlay: Overlay | undefined): void {
+    if (overlay === this.overlay) return;
+    this.overlay = overlay;
+    for (const tag of this.tags.splice(0)) tag.remove();
+    const { stage, before } = this.outline.listing;
+    for (const [member, { element, width, isFrame }] of this.drawn) {
+      const heat = before ? undefined : overlay?.nodes(stage, nodesOf(member));
+      if (!isFrame) element.setAttribute("style", heatStyle(heat));
+      if (!heat?.text) continue;
+      const size = narrowWidth(heat.text) + 8;
+      const plate = svg("rect", { width: size, height: 13, rx: 4 });
+      const tag = svg(
+        "g",
+        { class: "tag", ...at({ x: Math.max(width / 2 + 6, width - size + 6), y: -9 }) },
+        plate,
+        svg("text", { x: size / 2, y: 10 }, heat.text),
+      );
+      this.tags.push(element.parentElement?.appendChild(tag) ?? tag);
+    }
+  }
+}

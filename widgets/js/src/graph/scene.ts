@@ -1,0 +1,158 @@
+// The words and the measures of a graph. Each open group is laid out alone, and is one box in its parent's layout,
+// so opening one costs the same however much else is open.
+
+import { count, groupBy, shorten } from "../dom";
+import { SIGNS } from "../listing";
+import type { Port } from "../report";
+import type { Group, Member } from "./groups";
+import type { Layout, Layouter, Size } from "./layout";
+import type { Outline, Plan } from "./outline";
+
+export const LINE = 14;
+export const FRAME = { side: 14, top: 34, bottom: 8 };
+export const STUB_HEIGHT = 18;
+const WIDE = 7.3; // a character of a title
+const NARROW = 6.1; // of any other text
+const MOST_FOLDED = 3;
+const LABEL_HEIGHT = 17;
+const EXIT_HEIGHT = 12;
+const REPEAT_CONTROLS = 150;
+
+export interface Card extends Size {
+  member: Member;
+  /** Without the type of what leaves it, which hangs below. */
+  body: Size;
+  lines: string[];
+  /** The operands that have no box of their own. */
+  folded: { node: number; text: string }[];
+  result: string;
+  /** Whether what it makes is used only outside its group. */
+  exits: boolean;
+  inside?: Scene;
+}
+
+export interface Scene {
+  plan: Plan;
+  cards: Card[];
+  stubs: (Size & { port: Port; text: string })[];
+  layout: Layout;
+}
+
+/** In characters of a fixed-width font, where those of East Asia take two. */
+function columns(text: string): number {
+  return text.length + (text.match(/[\u1100-\u115f\u2e80-\ud7a3\uff00-\uff60]/g)?.length ?? 0);
+}
+
+export function narrowWidth(text: string): number {
+  return columns(text) * NARROW;
+}
+
+export function groupTitle(outline: Outline, group: Group): string {
+  const times = group.kind === "repeat" ? ` ×${group.members.length}` : "";
+  return `${outline.isOpen(group) ? "▾" : "▸"} ${shorten(group.label, 32)}${times}`;
+}
+
+function groupLines(outline: Outline, group: Group): string[] {
+  const { nodes, before, entry } = outline.listing;
+  const tally = (of: (node: number) => string | undefined) =>
+    [...groupBy(group.nodes, of)].filter(([key]) => key).sort((a, b) => b[1].length - a[1].length);
+  const changes = before
+    ? tally((node) => entry(node).change).map(([kind, all]) => `${SIGNS[kind as keyof typeof SIGNS]}${all.length}`)
+    : [];
+  const problems = group.nodes.filter((node) => nodes[node].problem).length;
+  const commonest =
+    group.kind === "range"
+      ? tally((node) => nodes[node].label)
+          .slice(0, 3)
+          .map(([label]) => label)
+      : [];
+  return [
+    groupTitle(outline, group),
+    [count(group.nodes.length, "op"), ...changes, problems && `✗ ${count(problems, "problem")}`]
+      .filter(Boolean)
+      .join("  "),
+    shorten(commonest.join(", "), 36),
+  ];
+}
+
+function nodeLines(outline: Outline, index: number): string[] {
+  const { label, inferred, problem } = outline.listing.nodes[index];
+  const { change, rule } = outline.listing.entry(index);
+  const remarks = [
+    outline.nesting.alone.get(index),
+    inferred && "inferred link",
+    outline.outputs.has(index) && "output",
+  ];
+  const title = `${change ? `${SIGNS[change]} ` : ""}${shorten(label, 34)}`;
+  return [
+    title,
+    rule ?? "",
+    shorten(remarks.filter(Boolean).join(" · "), 40),
+    problem ? shorten(`✗ ${problem}`, 40) : "",
+  ];
+}
+
+/** A constant goes by the name or the value that it started from, and a weight by the end of its name. */
+function foldedText(outline: Outline, [source, result]: Port): string {
+  const { nodes } = outline.listing;
+  const type = shorten(nodes[source].types[result] ?? "", 28);
+  if (nodes[source].role === "shape") return `sizes ${type}`;
+  let origin = nodes[source];
+  for (let left = 20; left-- && origin.operands.length && origin.role === "constant";)
+    origin = nodes[origin.operands[0][0]];
+  if (origin.attributes.value !== undefined) return shorten(origin.label.replace(/\s+/g, " "), 26);
+  return `${shorten(origin.label.split(".").at(-1) ?? "", 18)} ${type}`;
+}
+
+function resultText(outline: Outline, member: Member, ports: Port[]): string {
+  const { nodes } = outline.listing;
+  const types =
+    ports.length || typeof member !== "number"
+      ? ports.map(([node, result]) => nodes[node].types[result])
+      : nodes[member].types;
+  const first = shorten(types.at(-1) ?? "", 40);
+  return types.length > 1 ? `${first} +${types.length - 1}` : first;
+}
+
+async function card(outline: Outline, layouter: Layouter, plan: Plan, index: number, exits: boolean): Promise<Card> {
+  const member = plan.members[index];
+  const result = resultText(outline, member, plan.results[index]);
+  const made: Omit<Card, keyof Size> = { member, result, exits, body: { width: 0, height: 0 }, lines: [], folded: [] };
+  if (typeof member !== "number" && outline.isOpen(member)) {
+    made.inside = await scene(outline, layouter, member);
+    const { width, height } = made.inside.layout;
+    const heading = columns(groupTitle(outline, member)) * WIDE + (member.kind === "repeat" ? REPEAT_CONTROLS : 0);
+    made.body = { width: Math.max(width, heading) + 2 * FRAME.side, height: height + FRAME.top + FRAME.bottom };
+  } else {
+    made.lines = (typeof member === "number" ? nodeLines(outline, member) : groupLines(outline, member)).filter(
+      (line, row) => line || !row,
+    );
+    const hidden =
+      typeof member === "number"
+        ? outline.listing.nodes[member].operands.filter(([node]) => !outline.isShown(node))
+        : [];
+    made.folded = hidden.slice(0, MOST_FOLDED).map((port) => ({ node: port[0], text: foldedText(outline, port) }));
+    if (hidden.length > MOST_FOLDED) made.folded[MOST_FOLDED - 1].text += ` +${hidden.length - MOST_FOLDED}`;
+    const details = [...made.lines.slice(1), ...made.folded.map(({ text }) => text)];
+    const width = Math.max(36, columns(made.lines[0]) * WIDE, ...details.map(narrowWidth)) + 20;
+    made.body = {
+      width,
+      height: made.lines.length * LINE + 10 + made.folded.length * LINE + (made.folded.length ? 3 : 0),
+    };
+  }
+  const below = (result ? LABEL_HEIGHT : 0) + (exits ? EXIT_HEIGHT : 0);
+  return { ...made, width: Math.max(made.body.width, narrowWidth(result)), height: made.body.height + below };
+}
+
+export async function scene(outline: Outline, layouter: Layouter, group: Group): Promise<Scene> {
+  const plan = outline.plan(group);
+  const joined = new Set(plan.edges.map(({ from }) => from));
+  const exits = (index: number) => plan.results[index].length > 0 && !joined.has(index);
+  const cards = await Promise.all(plan.members.map((_, index) => card(outline, layouter, plan, index, exits(index))));
+  const stubs = plan.stubs.map((port) => {
+    const { label, types } = outline.listing.nodes[port[0]];
+    const text = `${shorten(label, 16)} ${shorten(types[port[1]] ?? "", 32)}`;
+    return { port, text, width: narrowWidth(text) + 16, height: STUB_HEIGHT };
+  });
+  return { plan, cards, stubs, layout: await layouter.layout([...cards, ...stubs], plan.edges) };
+}

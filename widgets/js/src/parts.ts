@@ -1,0 +1,92 @@
+// Puts a report together from its parts, as they arrive. payload.py describes them.
+
+import type { Report, Stage } from "./report";
+
+type Part = Record<string, unknown>;
+
+const LONGEST_TASK_MS = 20;
+
+export async function unpack(gzipped: Blob): Promise<Part> {
+  const reader = gzipped
+    .stream()
+    .pipeThrough(new DecompressionStream("gzip"))
+    .pipeThrough(new TextDecoderStream())
+    .getReader();
+  let part: Part | undefined;
+  let pending = "";
+  let rested = performance.now();
+  for (let next = await reader.read(); !next.done; next = await reader.read()) {
+    const lines = next.value.split("\n");
+    lines[0] = pending + lines[0];
+    pending = lines.pop() ?? "";
+    for (const line of lines) {
+      if (!part) part = JSON.parse(line) as Part;
+      else {
+        const [field, more] = JSON.parse(line);
+        if (typeof more === "string") part[field] += more;
+        else (part[field] as unknown[]).push(...more);
+      }
+      if (performance.now() - rested < LONGEST_TASK_MS) continue;
+      await new Promise((resolve) => setTimeout(resolve));
+      rested = performance.now();
+    }
+  }
+  return part ?? {};
+}
+
+export class Assembler {
+  private readonly parts = new Map<string, Part>();
+  private readonly revisions = new Map<string, number>();
+  private readonly stages = new Map<number, Stage>();
+  private wanted: Record<string, number> = {};
+  private busy = false;
+
+  /** `show` gets each new state of the report, and whether more is on its way. */
+  constructor(
+    private readonly fetchPart: (name: string) => Promise<Blob>,
+    private readonly show: (report: Report, isComplete: boolean) => void,
+  ) {}
+
+  /** Loads each part that it does not have at the given revision. */
+  async load(revisions: Record<string, number>): Promise<void> {
+    this.wanted = revisions;
+    if (this.busy) return;
+    this.busy = true;
+    try {
+      for (let name = this.next(); name; name = this.next()) {
+        this.revisions.set(name, this.wanted[name]);
+        this.parts.set(name, await unpack(await this.fetchPart(name)));
+        const isUnchanged = name.startsWith("stage-") && !(this.parts.get(name)?.nodes as unknown[]).length;
+        const waits = ["head", "tables", "stage-0"].some((each) => this.isStale(each));
+        if (!this.next() || !(waits || isUnchanged)) this.show(this.report(), !this.next());
+      }
+    } finally {
+      this.busy = false;
+    }
+  }
+
+  private isStale(name: string): boolean {
+    return this.revisions.get(name) !== this.wanted[name];
+  }
+
+  private next(): string | undefined {
+    return ["head", "tables", ...Object.keys(this.wanted)].find((name) => this.isStale(name));
+  }
+
+  private stage(outline: Stage, index: number): Stage {
+    const known = this.stages.get(index);
+    const isLoading = outline.status === "ready" && this.isStale(`stage-${index}`);
+    const status = isLoading ? "loading" : outline.status;
+    if (known?.status === status) return known;
+    const contents = status === "ready" ? this.parts.get(`stage-${index}`) : {};
+    const stage = { ...outline, status, text: "", nodes: [], outputs: [], ...contents } as Stage;
+    this.stages.set(index, stage);
+    return stage;
+  }
+
+  private report(): Report {
+    const fields = [...this.parts].filter(([name]) => !name.startsWith("stage-")).map(([, part]) => part);
+    const report: Report = Object.assign({}, ...fields);
+    return { ...report, stages: report.stages.map((outline, index) => this.stage(outline, index)) };
+  }
+}

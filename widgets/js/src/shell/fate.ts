@@ -1,0 +1,61 @@
+// What each stage made of the selection.
+
+import { count, h } from "../dom";
+import type { Host, Row } from "../feature";
+import { isPass, type Stage, stageTitle } from "../report";
+import { nodeChips } from "./chips";
+
+const MOST_CHIPS = 3;
+
+/** The rules of a pass that touched the selection's own ops. */
+function rewrites(host: Host, before: Stage, stage: Stage): string {
+  const { selection } = host;
+  const { picked } = selection;
+  const verbs = { removed: stage.name === "mlir:fold" ? "folded" : "removed", added: "added" };
+  const sentences = (["removed", "added"] as const).flatMap((change) => {
+    const where = change === "removed" ? before : stage;
+    const changes = (stage.changes?.[change] ?? []).filter(([node]) =>
+      picked?.stage === where ? selection.nodes(where).has(node) : where.nodes[node] && selection.owns(where, node),
+    );
+    const rules = [...new Set(changes.map(([, rule]) => rule))].join(", ");
+    return changes.length ? [`${verbs[change]} ${count(changes.length, "op")} by ${rules}`] : [];
+  });
+  return sentences.join("; ");
+}
+
+function inEngine(host: Host, network: Stage | undefined, engine: Stage): Row {
+  const { selection } = host;
+  let layers = selection.ranked(engine);
+  if (!layers.length && network) {
+    const chosen = selection.nodes(network); // a layer does not carry the origins of its constants
+    layers = [...engine.nodes.keys()].filter((layer) => engine.nodes[layer].fused?.some((node) => chosen.has(node)));
+  }
+  if (!layers.length) {
+    const isGone = network && !selection.list(network).length;
+    const why = isGone ? "nothing" : "not reported by TensorRT: it may be fused, folded, or a view";
+    return ["engine", h("span", { class: "hint" }, why)];
+  }
+  const computing = (layer: number) => engine.nodes[layer].fused?.filter((node) => network?.nodes[node]?.role === "op");
+  const isFused = selection.picked?.stage !== engine && layers.some((layer) => (computing(layer)?.length ?? 0) > 1);
+  return [
+    "engine",
+    isFused && h("span", { class: "hint" }, "fused into"),
+    ...nodeChips(host, engine, layers, MOST_CHIPS),
+  ];
+}
+
+export function fate(host: Host): Row[] {
+  const { stages } = host.report;
+  return stages.flatMap((stage, index): Row[] => {
+    if (stage.status !== "ready" || stage.name === "mlir") return [];
+    if (isPass(stage)) return [[stageTitle(stage), rewrites(host, stages[index - 1], stage)]];
+    if (stage.name === "engine") return [inEngine(host, stages[index - 1], stage)];
+    const nodes = host.selection.ranked(stage);
+    return [
+      [
+        stage.name,
+        ...(nodes.length ? nodeChips(host, stage, nodes, MOST_CHIPS) : [h("span", { class: "hint" }, "nothing")]),
+      ],
+    ];
+  });
+}

@@ -1,0 +1,154 @@
+// What is selected, where it came from, and what became of it.
+
+import { type Child, count, h, shorten } from "../dom";
+import type { Explorer } from "../explorer";
+import type { Row } from "../feature";
+import { excerpt, place, type Stage, stackOf, type StageNode, stageTitle } from "../report";
+import { framesOnLine } from "../selection";
+import { chip, nodeChips } from "./chips";
+import { fate } from "./fate";
+
+const MOST_LISTED = 6;
+const HINT =
+  "Select a line or a node to follow it through every stage. Click a selected line again for one expression.";
+
+function table(rows: (Row | false)[]): HTMLElement {
+  const shown = rows.filter((row): row is Row => !!row && row.slice(1).some(Boolean));
+  return h("dl", {}, ...shown.flatMap(([term, ...description]) => [h("dt", {}, term), h("dd", {}, ...description)]));
+}
+
+function listed(texts: Iterable<string>): Child {
+  const distinct = [...new Set(texts)].filter(Boolean);
+  const more = distinct.length > MOST_LISTED ? ` +${distinct.length - MOST_LISTED}` : "";
+  return distinct.length > 0 && h("code", {}, distinct.slice(0, MOST_LISTED).join(", ") + more);
+}
+
+export class Inspector {
+  readonly element = h("div", { class: "inspector", role: "region", "aria-label": "Inspector" });
+  private readonly title = h("h2", { "aria-live": "polite" });
+
+  constructor(private readonly host: Explorer) {}
+
+  update(): void {
+    const { host } = this;
+    const { pick, picked } = host.selection;
+    const hadFocus = this.element.matches(":focus-within");
+    const node = picked?.nodes.length === 1 ? picked.stage.nodes[picked.nodes[0]] : undefined;
+    if (!pick) this.element.replaceChildren(h("p", { class: "hint" }, HINT));
+    else {
+      const [name, kind] = node && picked ? [node.name, `${node.kind} in ${stageTitle(picked.stage)}`] : this.heading();
+      this.title.replaceChildren(h("code", { title: name }, name), h("span", { class: "hint" }, kind));
+      const [about, details] = node && picked ? this.describeNode(picked.stage, node) : [this.describeMany(), []];
+      const column = (...children: Child[]) => h("div", { class: "scroll" }, ...children);
+      this.element.replaceChildren(
+        column(this.title, table([...about, ...host.features.rows(), ...details])),
+        column(h("h3", {}, "Origin"), table(this.origin(node))),
+        column(h("h3", {}, "Fate"), h("div", { class: "lineage" }, table(fate(host)))),
+      );
+    }
+    if (hadFocus) (this.element.querySelector("button") ?? host.active).focus({ preventScroll: true });
+  }
+
+  private heading(): [string, string] {
+    const { report, selection } = this.host;
+    const { pick, picked, calls } = selection;
+    const called = calls.size ? count(calls.size, "call") : "records no op";
+    if (pick?.kind === "line") return [`${report.sources[pick.source].label}:${pick.line}`, called];
+    if (pick?.kind === "expression") return [excerpt(report, pick.frame) || place(report, pick.frame), called];
+    if (pick?.kind === "module") return [pick.path, "module"];
+    if (pick?.kind === "calls") return [report.calls[pick.calls[0]]?.name ?? "", called];
+    const nodes = count(picked?.nodes.length ?? 0, "node");
+    return [
+      (pick?.kind === "nodes" && pick.title) || "Selection",
+      picked ? `${nodes} in ${stageTitle(picked.stage)}` : "",
+    ];
+  }
+
+  /** The rows that come before the features', and those after. */
+  private describeNode(stage: Stage, node: StageNode): [(Row | false)[], Row[]] {
+    const operands = node.operands.slice(0, 4 * MOST_LISTED).map(([source, result]) => {
+      const { label, types } = stage.nodes[source];
+      return chip(label, types[result], () => this.host.pick({ kind: "node", stage: stage.name, node: source }));
+    });
+    const network = this.host.report.stages[this.host.report.stages.indexOf(stage) - 1];
+    const fused = (node.fused ?? []).filter((each) => network?.nodes[each]);
+    fused.sort((a, b) => Number(network.nodes[b].role === "op") - Number(network.nodes[a].role === "op"));
+    const link = node.inferred
+      ? `Inferred: ${node.inferred}.`
+      : node.fused?.length || node.origins.length
+        ? "Reported by TensorRT."
+        : "None is known.";
+    const about: (Row | false)[] = [
+      ["problem", node.problem && h("span", { class: "failure" }, `✗ ${node.problem}`)],
+      ["type", h("code", {}, node.types.join(", ") || "no tensor")],
+      ["operands", ...operands, node.operands.length > operands.length && "…"],
+      ["why", node.reason && `To ${node.reason}.`],
+      ["fused", ...(fused.length ? nodeChips(this.host, network, fused, 16, !!node.inferred) : [])],
+      stage.name === "engine" && node.role !== "input" && ["link", link],
+    ];
+    return [about, Object.entries(node.attributes).map(([name, value]) => [name, h("code", {}, shorten(value, 2000))])];
+  }
+
+  private describeMany(): Row[] {
+    const { report, selection } = this.host;
+    const { pick, calls } = selection;
+    const line = pick?.kind === "line" ? pick : pick?.kind === "expression" ? report.frames[pick.frame] : undefined;
+    const frames = line ? framesOnLine(report, line.source, line.line) : [];
+    const names = new Set<string>();
+    for (const call of calls) names.add(report.calls[call].name);
+    return [
+      ["calls", listed(names)],
+      [
+        "expressions",
+        ...(frames.length > 1 ? frames.slice(0, 4 * MOST_LISTED).map((frame) => this.expression(frame)) : []),
+      ],
+    ];
+  }
+
+  private expression(frame: number, withPlace = false): HTMLElement {
+    const { report } = this.host;
+    const [text, where] = [excerpt(report, frame), place(report, frame)];
+    const pick = () => this.host.pick({ kind: "expression", frame });
+    return chip(text || report.frames[frame].function, withPlace ? where : "", pick);
+  }
+
+  /** The calls behind the selection, and their callers, a row for each depth. */
+  private origin(node?: StageNode): Row[] {
+    const { report, selection } = this.host;
+    const { pick } = selection;
+    const isOwn = node && !node.fused;
+    const line = pick?.kind === "line" ? framesOnLine(report, pick.source, pick.line) : [];
+    const entries = new Set(pick?.kind === "expression" ? [pick.frame] : line);
+    const depths: Set<number>[] = [];
+    const modules = new Set(node?.module ? [node.module] : []);
+    const add = (stack: number[]) => {
+      const start = Math.max(0, entries.size ? stack.findIndex((frame) => entries.has(frame)) : 0);
+      for (let depth = start; depth < stack.length; depth++) (depths[depth - start] ??= new Set()).add(stack[depth]);
+    };
+    if (isOwn) add(stackOf(report, node));
+    else {
+      for (const call of selection.calls) {
+        add(report.calls[call].stack);
+        if (!node) modules.add(report.calls[call].module);
+      }
+    }
+    modules.delete("");
+    const some = <T>(items: Set<T>, most: number, show: (item: T) => Child) => [
+      ...[...items].slice(0, most).map(show),
+      items.size > most && h("span", { class: "hint" }, `+${items.size - most}`),
+    ];
+    const module = (path: string) => chip(path, "", () => this.host.pick({ kind: "module", path }));
+    const rows = depths
+      .slice(0, 4 * MOST_LISTED)
+      .map((frames, depth): Row => [
+        depth ? "called by" : "written at",
+        ...some(frames, 3, (frame) => this.expression(frame, true)),
+      ]);
+    const call = isOwn ? report.calls[report.origins[node.origins[0]]] : undefined;
+    return [
+      ["call", call?.name && h("code", {}, call.name)],
+      ["module", ...some(modules, 2, module)],
+      ...rows.slice(entries.size ? 1 : 0),
+    ];
+  }
+}

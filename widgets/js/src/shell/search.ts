@@ -1,0 +1,121 @@
+// Finds nodes of the current stage by op, name, module, dtype or source text.
+
+import { count, h, keys, reveal, setSelected } from "../dom";
+import type { Explorer } from "../explorer";
+import { excerpt, place, type Report, type Stage, stackOf, stageTitle } from "../report";
+import type { Pick } from "../selection";
+
+const MOST_LISTED = 50;
+const SHORT_DTYPES = new Map(
+  Object.entries({ float32: "f32", float16: "f16", bfloat16: "bf16", float8: "f8", bool: "b" }).concat(
+    ["4", "8", "32", "64"].map((bits) => [`int${bits}`, `i${bits}`]),
+  ),
+);
+
+function matcher(report: Report, word: string): (node: Stage["nodes"][number]) => boolean {
+  const pattern = new RegExp(
+    word.replace(/[^\w]/g, (sign) => (sign < "\x80" ? `\\${sign}` : sign)),
+    "i",
+  );
+  const short = SHORT_DTYPES.get(word.toLowerCase()) ?? [...SHORT_DTYPES.values()].find((each) => each === word);
+  const frames = report.frames.map(
+    (frame) => !short && pattern.test(report.sources[frame.source].lines[frame.line - 1] ?? ""),
+  );
+  const calls = report.calls.map(({ stack }) => frames[stack[0]]);
+  if (short) return (node) => node.types.some((type) => type.startsWith(`${short}[`));
+  return (node) =>
+    [node.label, node.kind, node.name, node.module, ...node.types].some((text) => pattern.test(text)) ||
+    node.origins.some((origin) => calls[report.origins[origin]]);
+}
+
+/** The nodes that match every word. Those that are named so come first, and constants last. */
+export function find(report: Report, stage: Stage, query: string): number[] {
+  const words = query.trim().split(/\s+/).filter(Boolean);
+  const tests = words.map((word) => matcher(report, word));
+  const ranks: number[][] = [[], [], []];
+  const first = words[0]?.toLowerCase();
+  stage.nodes.forEach((node, index) => {
+    if (!first || !tests.every((test) => test(node))) return;
+    ranks[node.role !== "op" ? 2 : node.label.toLowerCase().includes(first) ? 0 : 1].push(index);
+  });
+  return ranks[0].concat(ranks[1], ranks[2]);
+}
+
+export class Search {
+  readonly element: HTMLElement;
+  private readonly input: HTMLInputElement;
+  private readonly list = h("div", { class: "results scroll", role: "listbox", "aria-label": "Matches", tabindex: -1 });
+  private picks: Pick[] = [];
+  private cursor = 0;
+
+  constructor(private readonly host: Explorer) {
+    const act = keys({
+      ArrowDown: () => this.move(1),
+      ArrowUp: () => this.move(-1),
+      Enter: () => this.choose(this.cursor),
+      Escape: () => {
+        if (!this.input.value) this.host.active.focus();
+        this.input.value = "";
+        this.search();
+      },
+    });
+    this.input = h("input", {
+      type: "search",
+      placeholder: "Search  /",
+      "aria-label": "Search by op, module, dtype or source text",
+      title: "Search by op, module, dtype or source text",
+      spellcheck: false,
+      oninput: () => this.search(),
+      onfocus: () => this.search(),
+      onblur: () => this.list.replaceChildren(),
+      onkeydown: (event: KeyboardEvent) => (event.key === "/" ? event.stopPropagation() : act(event)),
+    });
+    this.list.onmousedown = (event) => event.preventDefault(); // keeps the focus in the field
+    this.element = h("div", { class: "search" }, this.input, this.list);
+  }
+
+  focus(): void {
+    this.input.select();
+    this.input.focus({ preventScroll: true });
+  }
+
+  private search(): void {
+    const { report, stage } = this.host;
+    const query = this.input.value.trim();
+    const found = find(report, stage, query);
+    const rows = found.slice(0, MOST_LISTED).map((index) => {
+      const node = stage.nodes[index];
+      const [frame] = stackOf(report, node);
+      const where = frame === undefined ? node.name : `${place(report, frame)}  ${excerpt(report, frame)}`;
+      return [
+        h("code", {}, node.label),
+        h("span", {}, node.types[0]),
+        h("small", {}, [node.module, where].filter(Boolean).join("  ")),
+      ];
+    });
+    this.picks = found.slice(0, MOST_LISTED).map((node) => ({ kind: "node", stage: stage.name, node }));
+    if (found.length > 1) {
+      rows.unshift([h("b", {}, `Select all ${count(found.length, "node")} in ${stageTitle(stage)}`)]);
+      this.picks.unshift({ kind: "nodes", stage: stage.name, nodes: found, title: `“${query}”` });
+    }
+    const options = rows.map((row, index) => h("div", { role: "option", onclick: () => this.choose(index) }, ...row));
+    this.list.replaceChildren(...options);
+    if (query && !found.length) this.list.append(h("p", { class: "hint" }, `Nothing in ${stageTitle(stage)} matches.`));
+    this.cursor = 0;
+    this.move(0);
+  }
+
+  private move(step: number): void {
+    if (!this.list.children.length && step) return this.search();
+    this.cursor = Math.max(0, Math.min(this.picks.length - 1, this.cursor + step));
+    this.list.querySelectorAll("[role=option]").forEach((row, index) => setSelected(row, index === this.cursor));
+    reveal(this.list, this.list.children[this.cursor]);
+  }
+
+  private choose(index: number): void {
+    if (!this.picks[index]) return;
+    this.host.open(this.host.stage.name);
+    this.host.pick(this.picks[index]);
+    this.list.replaceChildren();
+  }
+}

@@ -1,0 +1,112 @@
+// The pipeline strip, with each stage's size and its share of the selection, and the tabs of the panels.
+
+import { arrows, h, setSelected } from "../dom";
+import type { Explorer } from "../explorer";
+import { isPass, type Stage, stageTitle } from "../report";
+
+export const CHECKS = "checks";
+
+const STATUS = { waiting: "…", building: "building", failed: "✗ failed", skipped: "–" };
+
+interface Tab {
+  element: HTMLElement;
+  figure: HTMLElement;
+  badge: HTMLElement;
+  selected(): number;
+}
+
+export function isIdle(stage: Stage): boolean {
+  return isPass(stage) && !!stage.rules && !Object.keys(stage.rules).length;
+}
+
+export class Tabs {
+  readonly stages = h("div", { class: "pipeline", role: "tablist", "aria-label": "Stages" });
+  readonly panels = h("div", { class: "panel-tabs", role: "tablist", "aria-label": "Panels" });
+  private readonly tabs = new Map<string, Tab>();
+
+  constructor(private readonly host: Explorer) {}
+
+  /** Tabs are kept from one report to the next, so that the focus is too. */
+  refresh(): void {
+    const { host } = this;
+    const { checks, stages } = host.report;
+    const largest = Math.max(1, ...stages.map((stage) => stage.size));
+    for (const stage of stages) {
+      const { status, size } = stage;
+      const figure = status === "ready" || status === "loading" ? size.toLocaleString("en") : STATUS[status];
+      const style = `${status} ${isPass(stage) ? "pass" : ""} ${isIdle(stage) ? "idle" : ""}`;
+      const tab = this.set(
+        this.stages,
+        stage.name,
+        stageTitle(stage),
+        figure,
+        style,
+        () => host.selection.list(stage).length,
+      );
+      tab.title = `${stage.summary}${isIdle(stage) ? " It changed nothing." : ""}\nShift-click to open it alongside.`;
+      tab.style.setProperty("--share", String(size / largest));
+    }
+    if (checks.length) {
+      const failed = checks.filter((check) => !check.passed).length;
+      const figure = failed ? `✗ ${failed} failed` : checks.length.toLocaleString("en");
+      const selected = () => checks.reduce((sum, check) => sum + Number(host.selection.calls.has(check.call)), 0);
+      this.set(this.panels, CHECKS, CHECKS, figure, failed ? "failed" : "", selected);
+    }
+    const { panels } = host.features;
+    for (const { name, figure } of panels) this.set(this.panels, name, name, figure, "", () => 0);
+    for (const [name, { element }] of this.tabs) {
+      if (element.parentNode !== this.panels || name === CHECKS || panels.some((panel) => panel.name === name))
+        continue;
+      element.remove();
+      this.tabs.delete(name);
+    }
+  }
+
+  private set(list: HTMLElement, name: string, title: string, figure: string, style: string, selected: () => number) {
+    const tab = { ...(this.tabs.get(name) ?? this.create(list, name, title)), selected };
+    tab.element.className = `tab ${style}`;
+    tab.figure.textContent = figure;
+    this.tabs.set(name, tab);
+    return tab.element;
+  }
+
+  private create(list: HTMLElement, name: string, title: string) {
+    const move = (step: number) => {
+      const tabs = [...list.children] as HTMLElement[];
+      const next = tabs[(tabs.indexOf(element) + step + tabs.length) % tabs.length];
+      next.click();
+      next.focus();
+    };
+    const onclick = (event: MouseEvent) => (event.shiftKey ? this.host.split(name) : this.host.open(name));
+    const [figure, badge] = [h("span"), h("span", { class: "badge", title: "Selected here" })];
+    const element: HTMLElement = h(
+      "button",
+      {
+        role: "tab",
+        "data-stage": name,
+        "aria-label": name,
+        onclick,
+        onkeydown: arrows(move, "ArrowLeft", "ArrowRight"),
+      },
+      h("span", { class: "name" }, title),
+      h("span", { class: "figure" }, figure, badge),
+    );
+    list.append(element);
+    return { element, figure, badge };
+  }
+
+  update(): void {
+    for (const [name, { element, badge, selected }] of this.tabs) {
+      setSelected(
+        element,
+        this.host.panes.some((pane) => pane.tab === name),
+      );
+      element.classList.toggle("active", this.host.active.tab === name);
+      badge.textContent = this.host.selection.pick ? (selected() || "").toLocaleString("en") : "";
+    }
+    for (const list of [this.stages, this.panels]) {
+      const entry = list.querySelector(".active") ?? list.firstElementChild;
+      for (const tab of list.children) (tab as HTMLElement).tabIndex = tab === entry ? 0 : -1;
+    }
+  }
+}

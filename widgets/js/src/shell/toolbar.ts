@@ -1,0 +1,47 @@
+// The row under the pipeline.
+
+import { h } from "../dom";
+import type { Explorer } from "../explorer";
+import { icon } from "../icons";
+import { Search } from "./search";
+
+export class Toolbar {
+  readonly element: HTMLElement;
+  readonly search: Search;
+  private readonly controls = h("div", { class: "feature-controls" });
+  private readonly overlays: HTMLSelectElement;
+  private readonly split: HTMLElement;
+
+  constructor(
+    private readonly host: Explorer,
+    panelTabs: HTMLElement,
+  ) {
+    this.search = new Search(host);
+    const onchange = () => host.showOverlay(this.overlays.value || null);
+    this.overlays = h("select", { "aria-label": "Overlay", title: "Colour the source and the graphs", onchange });
+    this.split = icon("split", "Two stages side by side", () =>
+      host.panes.length > 1 ? host.unsplit() : host.split(),
+    );
+    const enlarge = icon("enlarge", "Full screen", () =>
+      document.fullscreenElement ? document.exitFullscreen() : host.root.requestFullscreen(),
+    );
+    const tools = h("div", { class: "tools" }, this.overlays, this.search.element, this.split, enlarge);
+    this.element = h("div", { class: "toolbar" }, panelTabs, this.controls, tools);
+  }
+
+  refresh(): void {
+    const { features, overlay, panes } = this.host;
+    const controls = features.controls.map((view) => view.element);
+    for (const old of [...this.controls.children]) if (!controls.includes(old as HTMLElement)) old.remove();
+    controls.forEach((element, index) => {
+      if (!element.isConnected) this.controls.insertBefore(element, this.controls.children[index] ?? null);
+    });
+    const names = ["", ...features.overlays.map(({ name }) => name)];
+    if (String(names) !== String([...this.overlays.options].map(({ value }) => value))) {
+      this.overlays.replaceChildren(...names.map((value) => h("option", { value }, value || "No overlay")));
+    }
+    this.overlays.value = overlay?.name ?? "";
+    this.overlays.hidden = names.length === 1;
+    this.split.setAttribute("aria-pressed", String(panes.length > 1));
+  }
+}

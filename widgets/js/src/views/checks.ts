@@ -1,0 +1,91 @@
+// The calls that were checked. One row stands for an expression that runs many times with the same outcome.
+
+import { arrows, groupBy, h, reveal, setSelected } from "../dom";
+import type { Host, View } from "../feature";
+import { type Check, place, type Report } from "../report";
+import { LazyRows } from "./lazy";
+import { details, mark } from "./verdicts";
+
+const ROW_HEIGHT = 24;
+const MOST_OPEN = 6;
+
+interface Group {
+  check: Check;
+  calls: number[];
+  element?: HTMLElement;
+  details?: HTMLElement;
+}
+
+function seen(report: Report, index: number): Record<string, string> {
+  const { values, clauses } = report.verdicts[index];
+  return Object.assign({}, values, ...clauses.map((each) => seen(report, each)));
+}
+
+export class ChecksView implements View {
+  readonly element: HTMLElement;
+  private readonly groups: Group[];
+  private readonly lazy: LazyRows;
+
+  constructor(private readonly host: Host) {
+    const { report } = host;
+    const alike = groupBy(report.checks, ({ call, requirements, guarantees }) =>
+      [report.calls[call].name, report.calls[call].stack[0], requirements, guarantees].join(),
+    );
+    this.groups = [...alike.values()].map((checks) => ({ check: checks[0], calls: checks.map(({ call }) => call) }));
+    const attributes = { class: "checks scroll", role: "listbox", "aria-label": "Checks", tabindex: 0 };
+    this.element = h("div", { ...attributes, onkeydown: arrows((step) => this.move(step)) });
+    this.lazy = new LazyRows(this.element, ROW_HEIGHT, () => this.update(false));
+    const rows = (first: number, end: number) =>
+      this.groups.slice(first, end).map((group) => (group.element = this.row(group)));
+    this.element.append(...this.lazy.rows(this, 0, this.groups.length, rows));
+  }
+
+  private row({ check, calls }: Group): HTMLElement {
+    const { report } = this.host;
+    const { name, stack } = report.calls[check.call];
+    return h(
+      "div",
+      { class: "check", role: "option", onclick: () => this.host.pick({ kind: "calls", calls }, this) },
+      h(
+        "div",
+        { class: "heading" },
+        mark(check.passed),
+        h("code", {}, name),
+        h("span", { class: "values" }, Object.values(seen(report, check.requirements)).join(", ")),
+        h(
+          "span",
+          { class: "place" },
+          calls.length > 1 && `×${calls.length} · `,
+          stack.length > 0 && place(report, stack[0]),
+        ),
+      ),
+    );
+  }
+
+  private selected(): Group[] {
+    return this.groups.filter((group) => group.calls.some((call) => this.host.selection.calls.has(call)));
+  }
+
+  private move(step: number): void {
+    const group = this.groups[this.groups.indexOf(this.selected()[0]) + step];
+    if (group) this.host.pick({ kind: "calls", calls: group.calls });
+  }
+
+  update(scroll: boolean): void {
+    const selected = this.selected();
+    const [marked, open] = [new Set(selected), new Set(selected.slice(0, MOST_OPEN))];
+    const target = selected[0] ?? this.groups.findLast((group) => !group.check.passed);
+    if (scroll && target) this.lazy.ensure(this, this.groups.indexOf(target));
+    for (const group of this.groups) {
+      if (!group.element) continue;
+      setSelected(group.element, marked.has(group));
+      if (!open.has(group) && group.check.passed) group.details?.remove();
+      else group.element.append((group.details ??= details(this.host.report, group.check)));
+    }
+    if (scroll) reveal(this.element, target?.element);
+  }
+
+  dispose(): void {
+    this.lazy.dispose();
+  }
+}

@@ -1,0 +1,58 @@
+// Long lists of rows that differ in height, drawn a block at a time as they come near the view.
+
+import { h } from "../dom";
+
+const BLOCK = 100;
+const DRAWN_AT_ONCE = 400;
+
+export class LazyRows {
+  private readonly pending = new Map<Element, { list: unknown; first: number; end: number; draw(): void }>();
+  private readonly observer: IntersectionObserver;
+  private budget = DRAWN_AT_ONCE;
+
+  /** `drawn` is called after a block has been drawn late. */
+  constructor(
+    scroller: HTMLElement,
+    private readonly rowHeight: number,
+    drawn: () => void,
+  ) {
+    const onChange = (entries: IntersectionObserverEntry[]) => {
+      const near = entries.filter((entry) => entry.isIntersecting);
+      for (const { target } of near) this.pending.get(target)?.draw();
+      if (near.length) drawn();
+    };
+    this.observer = new IntersectionObserver(onChange, { root: scroller, rootMargin: "600px" });
+  }
+
+  /** The rows from `first` up to `end` of a list, or placeholders for them. */
+  rows(list: unknown, first: number, end: number, draw: (first: number, end: number) => Node[]): Node[] {
+    const nodes: Node[] = [];
+    for (let start = first; start < end; start += BLOCK) {
+      const stop = Math.min(end, start + BLOCK);
+      this.budget -= stop - start;
+      if (this.budget >= 0) {
+        nodes.push(...draw(start, stop));
+        continue;
+      }
+      const placeholder = h("div", { style: `height: ${(stop - start) * this.rowHeight}px` });
+      const replace = () => {
+        this.observer.unobserve(placeholder);
+        this.pending.delete(placeholder);
+        placeholder.replaceWith(...draw(start, stop));
+      };
+      this.pending.set(placeholder, { list, first: start, end: stop, draw: replace });
+      this.observer.observe(placeholder);
+      nodes.push(placeholder);
+    }
+    return nodes;
+  }
+
+  /** Draws a row now, unless it has been. */
+  ensure(list: unknown, row: number): void {
+    [...this.pending.values()].find((block) => block.list === list && block.first <= row && row < block.end)?.draw();
+  }
+
+  dispose(): void {
+    this.observer.disconnect();
+  }
+}

@@ -1,0 +1,147 @@
+// The tree of modules, with the size of each.
+
+import { groupBy, h, keys, reveal, setSelected } from "../dom";
+import type { Host, Overlay, View } from "../feature";
+import { steps } from "../graph/groups";
+import { heatCell } from "./heat";
+import { LazyRows } from "./lazy";
+
+const ROW_HEIGHT = 21;
+const OPEN_AT_FIRST = 40;
+
+interface Module {
+  path: string;
+  label: string;
+  depth: number;
+  nodes: number[];
+  children: Module[];
+  parent?: Module;
+}
+
+export class ModulesView implements View {
+  readonly element: HTMLElement;
+  private readonly root: Module = { path: "", label: "", depth: -1, nodes: [], children: [] };
+  private readonly modules = new Map<string, Module>();
+  private readonly open = new Set([this.root]);
+  private readonly drawn = new Map<Module, HTMLElement>();
+  private shown: Module[] = [];
+  private lazy?: LazyRows;
+  private overlay?: Overlay;
+
+  constructor(private readonly host: Host) {
+    const { nodes } = host.report.stages[0];
+    for (const [path, members] of groupBy(nodes.keys(), (node) => nodes[node].module)) {
+      let parent = this.root;
+      for (const label of steps(path)) {
+        parent = this.child(parent, label);
+        for (const node of members) parent.nodes.push(node);
+      }
+    }
+    for (let level = this.root.children, rows = level.length; level.length;) {
+      const below = level.flatMap((module) => module.children);
+      if ((rows += below.length) > OPEN_AT_FIRST) break;
+      for (const module of level) this.open.add(module);
+      level = below;
+    }
+    const onkeydown = keys({
+      ArrowUp: () => this.move(-1),
+      ArrowDown: () => this.move(1),
+      ArrowRight: () => this.toggle(this.current(), true),
+      ArrowLeft: () => {
+        const module = this.current();
+        if (module?.children.length && this.open.has(module)) this.toggle(module, false);
+        else if (module?.parent?.path) host.pick({ kind: "module", path: module.parent.path });
+      },
+    });
+    this.element = h("div", { class: "modules scroll", role: "tree", "aria-label": "Modules", tabindex: 0, onkeydown });
+    this.draw();
+  }
+
+  private child(parent: Module, label: string): Module {
+    const path = parent.path ? `${parent.path}.${label}` : label;
+    const module = this.modules.get(path) ?? { path, label, depth: parent.depth + 1, nodes: [], children: [], parent };
+    if (!this.modules.has(path)) parent.children.push(module);
+    this.modules.set(path, module);
+    return module;
+  }
+
+  private current(): Module | undefined {
+    const { pick, picked } = this.host.selection;
+    const path = pick?.kind === "module" ? pick.path : picked?.stage.nodes[picked.nodes[0]]?.module;
+    return this.modules.get(path ?? "");
+  }
+
+  private move(step: number): void {
+    const module = this.shown[this.shown.indexOf(this.current() as Module) + step];
+    if (module) this.host.pick({ kind: "module", path: module.path });
+  }
+
+  private toggle(module: Module | undefined, isOpen: boolean): void {
+    if (!module) return;
+    if (isOpen) this.open.add(module);
+    else this.open.delete(module);
+    this.draw();
+    this.update(false);
+  }
+
+  private row(module: Module): HTMLElement {
+    const { host, overlay } = this;
+    const isOpen = module.children.length ? this.open.has(module) : undefined;
+    const toggle = (event: Event) => {
+      event.stopPropagation();
+      this.toggle(module, !isOpen);
+    };
+    const onclick = () => host.pick({ kind: "module", path: module.path }, this);
+    const element = h(
+      "div",
+      {
+        class: "module",
+        role: "treeitem",
+        "aria-level": module.depth + 1,
+        "aria-expanded": isOpen,
+        title: module.path,
+        onclick,
+      },
+      h(
+        "span",
+        { class: "twisty", style: `margin-left: ${module.depth * 12}px`, onclick: toggle },
+        isOpen !== undefined && (isOpen ? "▾" : "▸"),
+      ),
+      h("code", {}, module.label),
+      h("span", { class: "hint", title: "Ops" }, module.nodes.length.toLocaleString("en")),
+      overlay && heatCell(overlay.nodes(host.report.stages[0], module.nodes)),
+    );
+    this.drawn.set(module, element);
+    return element;
+  }
+
+  private draw(): void {
+    const below = (module: Module): Module[] =>
+      this.open.has(module) ? module.children.flatMap((each) => [each, ...below(each)]) : [];
+    this.shown = below(this.root);
+    this.overlay = this.host.overlay;
+    this.drawn.clear();
+    this.lazy?.dispose();
+    this.lazy = new LazyRows(this.element, ROW_HEIGHT, () => this.update(false));
+    const rows = (first: number, end: number) => this.shown.slice(first, end).map((module) => this.row(module));
+    this.element.replaceChildren(...this.lazy.rows(this, 0, this.shown.length, rows));
+  }
+
+  update(scroll: boolean): void {
+    const current = this.current();
+    const opened = this.open.size;
+    for (let module = current?.parent; scroll && module; module = module.parent) this.open.add(module);
+    if (this.open.size > opened || this.overlay !== this.host.overlay) this.draw();
+    if (scroll && current) this.lazy?.ensure(this, this.shown.indexOf(current));
+    const selected = this.host.selection.nodes(this.host.report.stages[0]);
+    for (const [module, element] of this.drawn) {
+      setSelected(element, module === current);
+      element.classList.toggle("caller", selected.size > 0 && module.nodes.some((node) => selected.has(node)));
+    }
+    if (scroll && current) reveal(this.element, this.drawn.get(current));
+  }
+
+  dispose(): void {
+    this.lazy?.dispose();
+  }
+}

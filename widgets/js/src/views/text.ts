@@ -1,0 +1,151 @@
+// A stage's text, or the lines that a pass changed. Only the lines in view are in the page.
+
+import { count, h, keys, shorten } from "../dom";
+import type { Host, View } from "../feature";
+import { type Listing, nextChange, pickOf, SIGNS } from "../listing";
+
+const LINE_HEIGHT = 19;
+const MARGIN = 20;
+const CONTEXT = 2;
+const LONGEST_LINE = 2000;
+// In order: what is mostly noise, the op, a value's name.
+const TOKENS = /( : \(?tensor<[^>]*>| loc\(.*|^#loc.*|  \/\/.*)|((?<= = )"?[\w.]+"?(?=\())|(%[\w#]+)/g;
+const STYLES = ["faint", "tok-keyword", "tok-number"];
+
+interface Line {
+  text: string;
+  number?: number;
+  /** In the listing. */
+  node?: number;
+  sign?: string;
+  rule?: string;
+  /** The unchanged lines that this one stands for. */
+  hidden?: Line[];
+}
+
+function highlight(line: string): (HTMLElement | string)[] {
+  return line.split(TOKENS).flatMap((piece, index): (HTMLElement | string)[] => {
+    if (!piece) return [];
+    return [index % 4 ? h("span", { class: STYLES[(index % 4) - 1] }, piece) : piece];
+  });
+}
+
+function wholeText({ stage }: Listing): Line[] {
+  const lines: Line[] = stage.text.split("\n").map((text, number) => ({ text, number }));
+  stage.nodes.forEach(({ text_line }, node) => lines[text_line] && (lines[text_line].node ??= node));
+  return lines;
+}
+
+function changedText(listing: Listing): Line[] {
+  const [before, after] = [listing.before, listing.stage].map((stage) => stage?.text.split("\n") ?? []);
+  const lines: Line[] = [];
+  let same: Line[] = [];
+  const flush = (isLast: boolean) => {
+    const [head, tail] = [lines.length ? CONTEXT : 0, same.length - (isLast ? 0 : CONTEXT)];
+    if (tail - head < 3) lines.push(...same);
+    else
+      lines.push(
+        ...same.slice(0, head),
+        { text: count(tail - head, "unchanged op"), hidden: same.slice(head, tail) },
+        ...same.slice(tail),
+      );
+    same = [];
+  };
+  listing.nodes.forEach(({ role, text_line }, node) => {
+    const { change, rule, was } = listing.entry(node);
+    if (role === "input") return;
+    if (!change) return same.push({ text: after[text_line] ?? "", number: text_line, node });
+    flush(false);
+    const old = was === undefined ? undefined : listing.before?.nodes[was].text_line;
+    if (old !== undefined)
+      lines.push({
+        text: before[old] ?? "",
+        number: old,
+        sign: SIGNS.removed,
+        ...(change === "removed" && { node, rule }),
+      });
+    if (change !== "removed")
+      lines.push({ text: after[text_line] ?? "", number: text_line, sign: SIGNS.added, node, rule });
+  });
+  flush(true);
+  return lines;
+}
+
+export class TextView implements View {
+  readonly element: HTMLElement;
+  private readonly sheet = h("div", { class: "lines" });
+  private lines: Line[];
+  private selected = new Set<number>();
+  private readonly resizes = new ResizeObserver(() => this.draw());
+
+  constructor(
+    private readonly host: Host,
+    private readonly listing: Listing,
+  ) {
+    this.lines = listing.before ? changedText(listing) : wholeText(listing);
+    const onkeydown = keys({ ArrowUp: () => this.move(-1), ArrowDown: () => this.move(1) });
+    const attributes = { class: "text scroll", role: "listbox", "aria-label": listing.stage.name, tabindex: 0 };
+    this.element = h("div", { ...attributes, onscroll: () => this.draw(), onkeydown }, this.sheet);
+    const longest = this.lines.reduce((most, line) => Math.max(most, line.text.length), 0);
+    this.sheet.style.width = `${Math.min(longest, LONGEST_LINE) + (listing.before ? 32 : 10)}ch`;
+    this.resizes.observe(this.element);
+  }
+
+  private row(line: Line): HTMLElement {
+    const { node, number, sign, rule, hidden } = line;
+    if (hidden) {
+      const onclick = () => {
+        this.lines = this.lines.flatMap((each) => (each === line ? hidden : each));
+        this.draw();
+      };
+      return h("button", { class: "fold", onclick }, `⋯ ${line.text}`);
+    }
+    const link = node !== undefined && {
+      role: "option",
+      "data-node": this.listing.nodes[node].name,
+      "aria-selected": this.selected.has(node),
+      onclick: () => this.host.pick(pickOf(this.listing, node), this),
+    };
+    const change = sign === SIGNS.added ? "added" : sign && "removed";
+    return h(
+      "div",
+      { class: `line ${link ? "linked" : ""} ${change ?? ""}`, ...link },
+      h("span", { class: "number" }, String((number ?? 0) + 1)),
+      !!this.listing.before && h("span", { class: "rule" }, sign && `${sign} ${rule ?? ""}`),
+      h("code", {}, ...highlight(shorten(line.text, LONGEST_LINE))),
+    );
+  }
+
+  private draw(): void {
+    const { scrollTop, clientHeight } = this.element;
+    const first = Math.max(0, Math.floor(scrollTop / LINE_HEIGHT) - MARGIN);
+    const visible = this.lines.slice(first, Math.ceil((scrollTop + clientHeight) / LINE_HEIGHT) + MARGIN);
+    this.sheet.style.height = `${this.lines.length * LINE_HEIGHT}px`;
+    this.sheet.style.paddingTop = `${first * LINE_HEIGHT}px`;
+    this.sheet.replaceChildren(...visible.map((line) => this.row(line)));
+  }
+
+  /** To the next op, or in a diff, to the next change. */
+  private move(step: number): void {
+    const [from] = this.selected;
+    const node = this.listing.before ? nextChange(this.listing, from, step) : (from ?? -1) + step;
+    if (node !== undefined && this.listing.nodes[node]) this.host.pick(pickOf(this.listing, node));
+  }
+
+  update(scroll: boolean): void {
+    this.selected = new Set(this.listing.selected(this.host.selection));
+    const [first] = this.selected;
+    const position = scroll && first !== undefined ? this.lines.findIndex(({ node }) => node === first) : -1;
+    this.sheet.style.height = `${this.lines.length * LINE_HEIGHT}px`;
+    if (position >= 0) {
+      const [top, { scrollTop, clientHeight }] = [position * LINE_HEIGHT, this.element];
+      if (top < scrollTop || top > scrollTop + clientHeight - 2 * LINE_HEIGHT)
+        this.element.scrollTop = top - clientHeight / 2;
+    }
+    this.draw();
+  }
+
+  dispose(): void {
+    this.resizes.disconnect();
+  }
+}
