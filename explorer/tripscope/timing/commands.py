@@ -14,8 +14,8 @@ from tripscope.background import unwatched
 from tripscope.report.tables import Json
 from tripscope.timing import section
 from tripscope.timing.figures import duration
-from tripscope.timing.inputs import Spec, made_up, plan_sweep
-from tripscope.timing.measuring import DEFAULT_RUNS, check_runs, measure
+from tripscope.timing.inputs import DEFAULT_RUNS, Spec, check_runs, made_up, plan_sweep
+from tripscope.timing.measuring import measure
 from tripscope_core.engine import gpu
 from tripscope_core.engine.loaded import RTX_MAGIC, LoadedEngine, plan_digest
 from tripscope_core.errors import TripyException

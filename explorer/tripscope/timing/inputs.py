@@ -1,4 +1,4 @@
-"""Inputs to time an engine on: made up within its bounds, and resized for a sweep."""
+"""What to time an engine on: inputs that are made up within its bounds, and resized for a sweep."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -11,8 +11,15 @@ from tripscope_core.engine.gpu import AnyArray
 from tripscope_core.errors import TripyException
 from tripscope_core.trace.inputs import Bounds
 
+DEFAULT_RUNS = 100
+_MOST_RUNS = 1_000_000
 _MOST_SIZES = 8
 _MOST_RANDOM = 1 << 20  # elements, which then repeat
+
+
+def check_runs(runs: object) -> None:
+    if not isinstance(runs, int) or isinstance(runs, bool) or not 1 <= runs <= _MOST_RUNS:
+        raise TripyException(f"runs must be an int from 1 to {_MOST_RUNS:,}, not {runs!r}.")
 
 
 class Spec(NamedTuple):

@@ -11,17 +11,9 @@ from tripscope_core.engine.bindings import product_name
 from tripscope_core.engine.gpu import AnyArray
 from tripscope_core.engine.loaded import LoadedEngine
 from tripscope_core.engine.profiler import Profiler
-from tripscope_core.errors import TripyException
 
 FORMAT, VERSION = "tripscope-profile", 1
-DEFAULT_RUNS = 100
-_MOST_RUNS = 1_000_000
 _MOST_LAYER_RUNS = 50
-
-
-def check_runs(runs: object) -> None:
-    if not isinstance(runs, int) or isinstance(runs, bool) or not 1 <= runs <= _MOST_RUNS:
-        raise TripyException(f"runs must be an int from 1 to {_MOST_RUNS:,}, not {runs!r}.")
 
 
 def _machine() -> Json:

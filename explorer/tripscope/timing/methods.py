@@ -5,14 +5,14 @@ from typing import Any
 
 from tripscope.background import Progress, unwatched
 from tripscope.base import ExplorationBase
-from tripscope.timing import profiles, section
-from tripscope.timing.inputs import Spec, dimensions, made_up, plan_sweep, specs_of
-from tripscope.timing.measuring import DEFAULT_RUNS, check_runs, measure
+from tripscope.timing import section
+from tripscope.timing.inputs import DEFAULT_RUNS, Spec, check_runs, dimensions, made_up, plan_sweep, specs_of
 from tripscope.timing.timings import Timings
 from tripscope_core.dtypes import Array
 from tripscope_core.engine import gpu
 from tripscope_core.engine.gpu import AnyArray
 from tripscope_core.errors import TripyException
+from tripscope_core.files import StrPath
 from tripscope_core.reference.interpreter import interpret
 
 _ELSEWHERE = (
@@ -60,6 +60,9 @@ class Running(ExplorationBase):
         sizes: Sequence[int] | None,
         progress: Progress,
     ) -> Timings:
+        from tripscope.timing.measuring import measure
+        from tripscope.timing.profiles import from_profile
+
         subject = self._subject
         target, specs = subject.target(), self._specs()
         check_runs(runs)
@@ -77,15 +80,17 @@ class Running(ExplorationBase):
             dict(zip(target.network.input_names, inputs, strict=True)),
         )
         profile = measure(target.loaded, digest, named, is_made_up, runs, sweep, progress)
-        subject.publish(section.NAME, profiles.from_profile(subject, profile))
+        subject.publish(section.NAME, from_profile(subject, profile))
         return self._timings()
 
-    def attach(self, profile: profiles.Paths) -> Timings:
+    def attach(self, profile: StrPath | Sequence[StrPath]) -> Timings:
         """Takes the times from a file, or from a list of files, that was measured on this engine elsewhere.
 
         The file is from `tripscope profile`, or from trtexec's --exportProfile or --exportTimes.
         """
-        profiles.attach(self._subject, profile)
+        from tripscope.timing.profiles import attach
+
+        attach(self._subject, profile)
         return self._timings()
 
     @property
