@@ -91,10 +91,10 @@ def assert_builds(x):
     assert plan is not None and not errors, errors
 
 
-def run_notebook(name):
-    """Runs a notebook's cells in this process, with no Jupyter, and returns their variables."""
+def run_notebook(name, until=None):
+    """Runs a notebook's cells with no Jupyter, up to the one that sets `until`, and returns their variables."""
     scope = {"__name__": "__main__"}
     for cell in json.loads((ROOT / "notebooks" / name).read_text())["cells"]:
-        if cell["cell_type"] == "code":
+        if cell["cell_type"] == "code" and until not in scope:
             run_code("".join(cell["source"]), f"<cell {cell['id']}>", scope)
     return scope

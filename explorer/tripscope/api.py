@@ -1,6 +1,6 @@
 """The two ways in."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from tripscope.exploration import Exploration
@@ -17,14 +17,23 @@ def trace(f: Callable[..., Any], *args: Any, kwargs: Mapping[str, Any] = {}) -> 
 
 
 def explore(
-    f: Callable[..., Any], *args: Any, kwargs: Mapping[str, Any] = {}, optimization_level: int = 3
+    f: Callable[..., Any],
+    *args: Any,
+    kwargs: Mapping[str, Any] = {},
+    optimization_level: int = 3,
+    examples: Sequence[Any] | Mapping[str, Any] | None = None,
 ) -> Exploration:
     """Traces and lowers a function or a module. Display the result to see every stage.
 
     A tensor or an array among the arguments is an input with example values, a `tp.InputInfo` is one without, and
-    anything else is a constant. If `f` is wrong, the result's `error` says how, and the stages up to there remain.
+    anything else is a constant. `examples` gives values for those without, in order or by name. If `f` is wrong, the
+    result's `error` says how, and the stages up to there remain.
     """
     from tripscope.subjects.traced import TracedFunction  # these load MLIR
     from tripscope_core.lowering import Lowering
 
-    return Exploration(TracedFunction(Lowering(trace_function(f, args, kwargs, examples=True), optimization_level)))
+    traced = trace_function(f, args, kwargs, examples=True)
+    exploration = Exploration(TracedFunction(Lowering(traced, optimization_level)))
+    if examples is not None and not traced.error:
+        exploration.examples = examples
+    return exploration

@@ -49,10 +49,14 @@ def link_layers(engine: Sequence[EngineLayer], network: Sequence[NetworkLayer]) 
             links[index] = Link(sorted({each[-1] for each in sources if each}), "it reads the result of this layer")
         writers |= {tensor.name: index for tensor in layer.outputs}
 
+    def is_of_weights(index: int) -> bool:
+        return not any(value.from_input for value in network[index].outputs.values())
+
     users: dict[str, int] = {}
     for index, layer in reversed(list(enumerate(engine))):
         targets = [links[users[tensor.name]].layers for tensor in layer.outputs if tensor.name in users]
         if not links[index].layers and any(targets):
-            links[index] = Link(sorted({each[0] for each in targets if each}), "it prepares an input of this layer")
+            firsts = {min(each, key=is_of_weights) for each in targets if each}
+            links[index] = Link(sorted(firsts), "it prepares an input of this layer")
         users |= {tensor.name: index for tensor in layer.inputs}
     return [link if link.layers else Link([]) for link in links]

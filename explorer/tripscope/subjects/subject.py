@@ -1,7 +1,7 @@
 """What an exploration needs of whatever it explores."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from tripscope.background import Tasks
@@ -11,7 +11,7 @@ from tripscope_core.errors import TripyException
 from tripscope_core.frontend.recording import Check, Finding
 from tripscope_core.frontend.signature import as_array
 from tripscope_core.trace.graph import Graph, Value
-from tripscope_core.trace.inputs import check_inputs
+from tripscope_core.trace.inputs import Info, check_inputs
 
 if TYPE_CHECKING:
     from tripscope_core.engine.target import Target
@@ -95,17 +95,41 @@ class Subject(ABC):
     def _model_absent(self) -> TripyException:
         return TripyException(f"This needs the model itself, and {self.name} was read from a file that has no weights.")
 
+    def infos(self) -> dict[str, Info]:
+        """What each input accepts, by name."""
+        return self.graph(self.interpreted[0] if self.interpreted else "").infos
+
     def inputs(self, given: Sequence[Any] = ()) -> list[AnyArray]:
         """The given inputs, or else the examples, once they are checked."""
-        infos = self.graph(self.interpreted[0] if self.interpreted else "").infos
+        infos = self.infos()
         if given:
             names = [*infos, *["extra"] * len(given)]
             arrays = [as_array(value, name) for value, name in zip(given, names, strict=False)]
         elif lacking := [name for name, example in zip(infos, self.examples, strict=True) if example is None]:
             raise TripyException(
-                f"There are no example values for {', '.join(lacking)}. Pass the inputs, as in run({', '.join(infos)})."
+                f"There are no example values for {', '.join(lacking)}. Give them with `x.examples = "
+                f"[{', '.join(lacking)}]` or explore(..., examples=[...]), or pass the inputs, as in "
+                f"run({', '.join(infos)})."
             )
         else:
             arrays = [example for example in self.examples if example is not None]
         check_inputs(infos, arrays)
         return arrays
+
+    def set_examples(self, given: Any) -> None:
+        """Takes them by name, or in order: one for every input, or for each that has none. On an error none changes."""
+        infos = self.infos()
+        examples: dict[str, Any] = dict(zip(infos, self.examples, strict=True))
+        lacking = [name for name, example in examples.items() if example is None]
+        if not isinstance(given, Mapping):
+            listed = list(given) if isinstance(given, (list, tuple)) else [given]
+            names = lacking if lacking and len(listed) == len(lacking) else list(infos)
+            if len(listed) != len(names):
+                raise TripyException(f"Expected {len(names)} example(s) ({', '.join(names)}), but got {len(listed)}.")
+            given = dict(zip(names, listed, strict=True))
+        if unknown := [name for name in given if name not in infos]:
+            raise TripyException(f"There is no input {unknown[0]!r}. The inputs are {', '.join(infos)}.")
+        examples |= {name: None if value is None else as_array(value, name) for name, value in given.items()}
+        present = {name: example for name, example in examples.items() if example is not None}
+        check_inputs({name: infos[name] for name in present}, list(present.values()))
+        self.examples = list(examples.values())
