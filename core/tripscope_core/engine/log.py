@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 from tripscope_core.errors import TripyException
 
-_LAYER = re.compile(r"Name: (.*?), LayerType: (\w+), (.*), StreamId: \d+,(?: EventId: \d+,)? Metadata: ?(.*)")
-_LIST = re.compile(r"(Inputs|Constants|Outputs): (\[\]|\[ \{.*? \}\])")
+# The groups are atomic, or a long line of another form would be tried in every possible way.
+_LAYER = re.compile(r"Name: (?>(.*?), LayerType: (\w+), )(?>(.*), StreamId: \d+,(?: EventId: \d+,)? Metadata: ?)(.*)")
 _TENSOR = re.compile(
-    r"\{ Name: (.*?), (?:Location: \w+, )?Dimensions: \[(.*?)\],.*? Datatype: (\w+), Format: (.*?) \}(?=,|\])"
+    r"(?>(.*?), (?:Location: \w+, )?Dimensions: \[)([-0-9, ]{0,500})\],(?>.*? Datatype: (\w+), Format: )(.*) \}(?:, )?"
 )
 _TACTIC = re.compile(r"Tactic(?:Name|Value): (\S*)")
 
@@ -36,10 +36,11 @@ class EngineLayer(NamedTuple):
     parameters: Mapping[str, Any] = {}  # whatever else the inspector says
 
 
-def _tensors(text: str) -> list[EngineTensor]:
+def _tensors(fields: str, key: str) -> list[EngineTensor]:
+    listed = fields.partition(f"{key}: [ {{ Name: ")[2].partition(" }]")[0] + " }"
     return [
-        EngineTensor(name, tuple(map(int, re.findall(r"-?\d+", dims))), dtype, layout)
-        for name, dims, dtype, layout in _TENSOR.findall(text)
+        EngineTensor(found[1], tuple(map(int, re.findall(r"-?\d+", found[2]))), found[3], found[4])
+        for found in filter(None, map(_TENSOR.fullmatch, listed.split("{ Name: ")))
     ]
 
 
@@ -57,8 +58,7 @@ def parse_layers(message: str) -> list[EngineLayer]:
         if not found:
             raise TripyException(f"This version of TensorRT lists its layers in a form that is not known: {line[:200]}")
         name, kind, middle, metadata = found.groups()
-        lists = dict(_LIST.findall(middle))
-        inputs, constants, outputs = (_tensors(lists.get(key, "")) for key in ("Inputs", "Constants", "Outputs"))
+        inputs, constants, outputs = (_tensors(middle, key) for key in ("Inputs", "Constants", "Outputs"))
         tactic = _TACTIC.search(middle)
         layers.append(EngineLayer(name, kind, inputs, constants, outputs, tactic[1] if tactic else "", metadata))
     return layers
