@@ -5,8 +5,6 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from tripscope_core.errors import TripyException
-
 _NESTING_SEARCHED = 8
 
 

@@ -3,7 +3,7 @@
 The structs only describe: the report stays plain data, with the fields that they do not name.
 """
 
-import importlib
+import math
 from collections.abc import Callable, Iterable
 from typing import Annotated, Any, Literal
 
@@ -12,6 +12,7 @@ from msgspec import Meta, Struct
 
 from tripscope.report.document import FORMAT, VERSION
 from tripscope.report.tables import Json
+from tripscope.timing import section as timing
 from tripscope_core.collector import no_full_collections
 from tripscope_core.errors import TripyException
 
@@ -22,8 +23,8 @@ MAX_CLAUSES = 200
 
 #: For each earlier version, the function that makes a report of the next. It raises ValueError for a damaged one.
 MIGRATIONS: dict[int, Callable[[Json], Json]] = {}
-#: The modules whose `check(report)` raises ValueError if their optional section is damaged.
-_SECTION_CHECKERS: tuple[str, ...] = ()
+#: Each raises ValueError if its optional sections are damaged.
+_SECTION_CHECKS = (timing.check,)
 
 Index = Annotated[int, Meta(ge=0, lt=2**31)]
 Port = tuple[Index, Index]
@@ -64,6 +65,14 @@ class _Check(Struct):
     passed: bool
     requirements: Index
     guarantees: Index | None
+    table: Index | None = None
+    mend: str = ""
+
+
+class _DtypeTable(Struct):
+    axes: Annotated[dict[str, list[str]], Meta(min_length=1, max_length=2)]
+    cells: list[str | None]
+    actual: dict[str, str]
 
 
 class _Remark(Struct):
@@ -89,7 +98,13 @@ class _Node(Struct):
     reason: str = ""
     fused: list[Index] = []
     inferred: str = ""
-    time_ms: Annotated[float, Meta(ge=0, le=1e15)] | None = None
+    problem: str = ""
+
+
+class _Changes(Struct):
+    removed: list[tuple[Index, str]]
+    added: list[tuple[Index, str]]
+    retyped: list[tuple[Index, str]]
 
 
 class _Stage(Struct):
@@ -100,7 +115,9 @@ class _Stage(Struct):
     nodes: list[Any]  # converted one at a time, so as not to hold them all twice
     outputs: list[Port]
     rules: dict[str, Index] = {}
+    changes: _Changes | None = None
     warnings: list[str] = []
+    plan_sha256: str = ""
 
 
 class _Report(Struct):
@@ -113,6 +130,7 @@ class _Report(Struct):
     calls: list[_Call]
     origins: list[Index]
     verdicts: list[_Verdict]
+    dtype_tables: list[_DtypeTable]
     checks: list[_Check]
 
 
@@ -128,6 +146,10 @@ def _check_tables(report: _Report) -> None:
     _within([*report.origins, *(check.call for check in report.checks)], len(report.calls), "call")
     verdicts = [each for check in report.checks for each in (check.requirements, check.guarantees) if each is not None]
     _within(verdicts, len(report.verdicts), "verdict")
+    tables = report.dtype_tables
+    _within((check.table for check in report.checks if check.table is not None), len(tables), "dtype table")
+    if any(len(table.cells) != math.prod(map(len, table.axes.values())) for table in tables):
+        raise ValueError("a dtype table does not have a cell for each combination")
     sizes: list[int] = []
     for verdict in report.verdicts:
         _within(verdict.clauses, len(sizes), "earlier verdict")
@@ -168,10 +190,13 @@ def _check(data: Json) -> None:
     if sum(sizes.values()) > MAX_NODES:
         raise ValueError(f"it has {sum(sizes.values()):,} nodes, and the limit is {MAX_NODES:,}")
     _check_tables(report)
-    for stage in report.stages:
+    for before, stage in zip([None, *report.stages], report.stages, strict=False):
         _check_stage(stage, len(report.origins), sizes.get("network", 0))
-    for module in _SECTION_CHECKERS:
-        importlib.import_module(module).check(data)
+        if changes := stage.changes:
+            _within((node for node, _ in changes.removed), len(before.nodes) if before else 0, "removed node")
+            _within((node for node, _ in changes.added + changes.retyped), len(stage.nodes), "changed node")
+    for check in _SECTION_CHECKS:
+        check(data)
 
 
 def validated(report: Any, name: object) -> Json:
