@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import tripscope
+from small_files import write_export
 from tripscope import tp
 
 
@@ -113,3 +114,12 @@ def test_a_page_with_several_reports(explored, tmp_path):
     with pytest.warns(UserWarning, match="0 'model', 1 'second'"):
         assert tripscope.open(path).name == "model"
     assert [tripscope.open(path, which=which).name for which in (0, -1, "second")] == ["model", "second", "second"]
+
+
+def test_a_trtexec_export_opens_with_its_profile_and_survives_saving(tmp_path):
+    graph, profile = write_export(tmp_path, {"first": 0.25, "second": 0.5})
+    x = tripscope.open(graph, profile)
+    x.save(tmp_path / "again.html")
+    again = tripscope.open(tmp_path / "again.html")
+    assert [(node.name, node.time_ms) for node in again.stages["engine"].nodes] == [("first", 0.25), ("second", 0.5)]
+    assert tripscope.compare(x, again).b.total_ms == 0.75

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tripscope.exploration import Exploration
-from tripscope.reading import MAX_BYTES, read_bytes, read_json
+from tripscope.reading import MAX_BYTES, read_bytes
 from tripscope.subjects.saved import SavedReport
 from tripscope.subjects.subject import Subject
 from tripscope_core.errors import TripyException
@@ -40,10 +40,16 @@ def _from_page(path: StrPath) -> list[Subject]:
 
 
 def _from_json(path: StrPath) -> Subject:
-    data = read_json(path)
+    from tripscope.timing.profiles import read_export
+
+    kind, data = read_export(path)
+    if kind == "report":
+        return _saved(data, path)
     if isinstance(data, dict) and data.get("format") == "tripscope-executable":
         raise TripyException(f"{path} is a saved executable, and not a report. Use tp.Executable.load.")
-    return _saved(data, path)
+    from tripscope.timing.trtexec import open_export
+
+    return open_export(path)
 
 
 def read_subjects(path: StrPath, model_options: Mapping[str, Any]) -> list[Subject]:
