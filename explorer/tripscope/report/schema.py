@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct
 
+from tripscope.debugging import section as debugging
 from tripscope.report.document import FORMAT, VERSION
 from tripscope.report.tables import Json
 from tripscope.timing import section as timing
@@ -24,7 +25,7 @@ MAX_CLAUSES = 200
 #: For each earlier version, the function that makes a report of the next. It raises ValueError for a damaged one.
 MIGRATIONS: dict[int, Callable[[Json], Json]] = {}
 #: Each raises ValueError if its optional sections are damaged.
-_SECTION_CHECKS = (timing.check,)
+_SECTION_CHECKS = (timing.check, debugging.check)
 
 Index = Annotated[int, Meta(ge=0, lt=2**31)]
 Port = tuple[Index, Index]
