@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-from tripscope.debugging import section as debugging
+from tripscope.debugging import schema as debugging
 from tripscope.report.document import FORMAT, VERSION
 from tripscope.report.tables import Json
 from tripscope.timing import section as timing
