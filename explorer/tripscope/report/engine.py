@@ -18,7 +18,7 @@ def _engine_label(layer: EngineLayer) -> str:
     """The name without the numbers that make it unique. TensorRT joins the names of merged layers with +."""
     parts = Counter(re.sub(r"^(__myl_|op\d+_|_+)|_myl\d+_\d+$", "", part.strip()) for part in layer.name.split("+"))
     label = " + ".join(part if times == 1 else f"{part} ×{times}" for part, times in parts.items())
-    return label if layer.outputs else layer.kind
+    return label if layer.outputs and not all(re.fullmatch(r"mye\d+", part) for part in parts) else layer.kind
 
 
 def _summary(engine: Engine) -> str:

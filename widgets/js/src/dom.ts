@@ -27,6 +27,11 @@ export function svg<K extends keyof SVGElementTagNameMap>(tag: K, attributes: At
   return fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 }
 
+/** A message, with what it has between backticks as code. */
+export function prose(text: string): Child[] {
+  return text.split(/`([^`\n]+)`/).map((piece, index) => (index % 2 ? h("code", {}, piece) : piece));
+}
+
 export function setSelected(element: Element, selected: boolean): void {
   if (element.getAttribute("aria-selected") !== String(selected)) element.setAttribute("aria-selected", `${selected}`);
 }

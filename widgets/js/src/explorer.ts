@@ -1,6 +1,6 @@
 // The whole explorer. It knows nothing of Jupyter: give it an element, and then reports.
 
-import { h, keys } from "./dom";
+import { h, keys, prose } from "./dom";
 import type { Host, Overlay, View } from "./feature";
 import { Features, featureStyles } from "./features";
 import { Layouter } from "./graph/layout";
@@ -90,7 +90,7 @@ export class Explorer implements Host {
     if (isComplete) this.features.refresh(this);
     const { error } = report;
     const where = error?.stack.length ? place(report, error.stack[0]) : "Error";
-    const said = error ? [h("b", {}, `✗ ${where}`), h("span", {}, error.message)] : [];
+    const said = error ? [h("b", {}, `✗ ${where}`), h("span", {}, ...prose(error.message))] : [];
     if (this.banner.textContent !== said.map((each) => each.textContent).join("")) this.banner.replaceChildren(...said);
     this.side?.refresh();
     for (const pane of this.panes) pane.refresh();
@@ -170,6 +170,7 @@ export class Explorer implements Host {
     if (stageNamed(this.report, pane.tab)) this.stageName = pane.tab;
     for (const each of this.panes) each.element.classList.toggle("active", each === pane);
     this.tabs.update();
+    if (!this.selection.pick) this.inspector.update();
     for (const controls of this.features.controls) controls.update(false);
   }
 

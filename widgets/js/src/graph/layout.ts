@@ -28,14 +28,16 @@ type Reply = { result?: Graphviz; error?: string };
 const POINTS_PER_INCH = 72;
 const MOST_CACHED = 500;
 const MOST_CURVED = 250; // routing more edges than this takes too long
+const SHORT_DROP = 30; // nothing is in the way of such an edge, and Graphviz would make it wavy
+const ARROW = 6;
 const numbers = (text: string) => text.split(",").map(Number);
 
 function toDot(boxes: Size[], edges: { from: number; to: number }[]): string {
   const inches = (points: number) => (points / POINTS_PER_INCH).toFixed(3);
   const effort = edges.length > MOST_CURVED ? "splines=line, nslimit=1, nslimit1=1, mclimit=0.1" : "nslimit=8";
   return `digraph {
-    graph [ranksep=0.24, nodesep=0.22, ${effort}];
-    node [shape=box, fixedsize=true, label=""]; edge [arrowsize=0.5, tailport=s];
+    graph [ranksep=0.28, nodesep=0.22, ${effort}];
+    node [shape=box, fixedsize=true, label=""]; edge [arrowsize=0.5, tailport=s, headport=n];
     ${boxes.map(({ width, height }, index) => `${index} [width=${inches(width)}, height=${inches(height)}];`).join("")}
     ${edges.map(({ from, to }, index) => `${from} -> ${to} [id=${index}];`).join("")}
   }`;
@@ -47,7 +49,12 @@ function toPath(spline: string, height: number): string {
     .slice(2)
     .split(" ")
     .map(numbers)
-    .map(([x, y]) => `${x},${(height - y).toFixed(1)}`);
+    .map(([x, y]) => [x, Number((height - y).toFixed(1))]);
+  const drop = tip[1] - start[1];
+  if (drop > 0 && drop < SHORT_DROP) {
+    const end = tip[1] - ARROW;
+    return `M${start} C${start[0]},${end} ${tip[0]},${start[1]} ${tip[0]},${end} L${tip}`;
+  }
   return `M${start} C${curve.join(" ")} L${tip}`;
 }
 

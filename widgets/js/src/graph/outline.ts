@@ -5,7 +5,7 @@ import type { Port } from "../report";
 import { type Group, type Member, Nesting, nodesOf } from "./groups";
 
 const SHOW_ALL = 70;
-const OVERVIEW = 45;
+const OVERVIEW = 28;
 // Graphviz collapses on long edges, so a tensor that comes from further than this many boxes gets a stub.
 const LONGEST_EDGE = 24;
 const MOST_STUBS = 3;
@@ -66,9 +66,7 @@ export class Outline {
   /** Opens the groups level by level, as long as the picture stays small. */
   private openOverview(): void {
     const groups = (members: Member[]) => members.filter((each) => typeof each !== "number");
-    const size = (member: Member): number =>
-      typeof member === "number" ? 1 : this.body(member).members.reduce<number>((sum, each) => sum + size(each), 0);
-    const limit = size(this.root) <= SHOW_ALL ? Infinity : OVERVIEW;
+    const limit = this.root.nodes.length <= SHOW_ALL ? Infinity : OVERVIEW;
     this.open.add(this.root);
     let boxes = this.root.members.length;
     for (let level = groups(this.root.members); level.length;) {

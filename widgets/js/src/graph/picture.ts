@@ -6,7 +6,7 @@ import { heatStyle } from "../views/heat";
 import { canUnroll, type Group, type Member, nodesOf } from "./groups";
 import type { Point, Size } from "./layout";
 import type { Outline } from "./outline";
-import { type Card, FRAME, groupTitle, LINE, narrowWidth, type Scene, STUB_HEIGHT } from "./scene";
+import { type Card, FRAME, groupTitle, headingWidth, LINE, narrowWidth, type Scene, STUB_HEIGHT } from "./scene";
 
 export interface Actions {
   pick(node: number, isHere: boolean): void;
@@ -28,6 +28,7 @@ export class Picture {
   private readonly folded = new Map<number, SVGElement[]>();
   private readonly edges: [from: Member, to: Member, SVGElement][] = [];
   private readonly tags: SVGElement[] = [];
+  private readonly headings: { group: Group; heading: SVGElement; pager?: SVGElement; spare: number }[] = [];
   private overlay?: Overlay;
 
   constructor(
@@ -99,14 +100,28 @@ export class Picture {
       "aria-expanded": true,
       onclick: () => this.actions.toggle(group),
     };
+    const heading = svg("text", { class: "title", x: 10, y: 18, ...toggle }, title);
+    const pager = group.kind === "repeat" ? svg("g", {}, this.pager(group, width)) : undefined;
+    this.headings.push({ group, heading, pager, spare: width - headingWidth(this.outline, group) - 2 * FRAME.side });
     return svg(
       "g",
       { class: `frame ${group.kind}` },
       group.kind === "repeat" && svg("rect", { class: "behind", x: 4, y: 4, width, height, rx: 8 }),
       svg("rect", { width, height, rx: 8 }),
-      svg("text", { class: "title", x: 10, y: 18, ...toggle }, title),
-      group.kind === "repeat" && this.pager(group, width),
+      heading,
+      pager,
     );
+  }
+
+  /** Slides the frames' titles and pagers along their frames, to stay between these two edges of the view. */
+  keepHeadingsWithin(left: number, right: number): void {
+    for (const { group, heading, pager, spare } of this.headings) {
+      const { x, width } = this.drawn.get(group) as Drawn;
+      const ahead = Math.max(0, Math.min(spare, left - x));
+      const back = Math.max(0, Math.min(spare - ahead, x + width - right));
+      heading.setAttribute("transform", `translate(${ahead})`);
+      pager?.setAttribute("transform", `translate(${-back})`);
+    }
   }
 
   /** Chooses the instance of a repeat that is drawn, or all of them. */

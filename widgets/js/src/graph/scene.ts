@@ -47,9 +47,19 @@ export function narrowWidth(text: string): number {
   return columns(text) * NARROW;
 }
 
+/** A size that has no name of its own is `x.shape[1]` elsewhere, and `x₁` here. */
+function brief(type = ""): string {
+  const lowered = (digits: string) => [...digits].map((digit) => "₀₁₂₃₄₅₆₇₈₉"[Number(digit)]).join("");
+  return type.replace(/\.shape\[(\d+)\]/g, (_, dim) => lowered(dim));
+}
+
 export function groupTitle(outline: Outline, group: Group): string {
   const times = group.kind === "repeat" ? ` ×${group.members.length}` : "";
   return `${outline.isOpen(group) ? "▾" : "▸"} ${shorten(group.label, 32)}${times}`;
+}
+
+export function headingWidth(outline: Outline, group: Group): number {
+  return columns(groupTitle(outline, group)) * WIDE + (group.kind === "repeat" ? REPEAT_CONTROLS : 0);
 }
 
 function groupLines(outline: Outline, group: Group): string[] {
@@ -95,7 +105,7 @@ function nodeLines(outline: Outline, index: number): string[] {
 /** A constant goes by the name or the value that it started from, and a weight by the end of its name. */
 function foldedText(outline: Outline, [source, result]: Port): string {
   const { nodes } = outline.listing;
-  const type = shorten(nodes[source].types[result] ?? "", 28);
+  const type = shorten(brief(nodes[source].types[result]), 28);
   if (nodes[source].role === "shape") return `sizes ${type}`;
   let origin = nodes[source];
   for (let left = 20; left-- && origin.operands.length && origin.role === "constant";)
@@ -110,18 +120,19 @@ function resultText(outline: Outline, member: Member, ports: Port[]): string {
     ports.length || typeof member !== "number"
       ? ports.map(([node, result]) => nodes[node].types[result])
       : nodes[member].types;
-  const first = shorten(types.at(-1) ?? "", 40);
+  const first = shorten(brief(types.at(-1)), 40);
   return types.length > 1 ? `${first} +${types.length - 1}` : first;
 }
 
 async function card(outline: Outline, layouter: Layouter, plan: Plan, index: number, exits: boolean): Promise<Card> {
   const member = plan.members[index];
-  const result = resultText(outline, member, plan.results[index]);
+  const isOpen = typeof member !== "number" && outline.isOpen(member);
+  const result = isOpen ? "" : resultText(outline, member, plan.results[index]);
   const made: Omit<Card, keyof Size> = { member, result, exits, body: { width: 0, height: 0 }, lines: [], folded: [] };
-  if (typeof member !== "number" && outline.isOpen(member)) {
+  if (isOpen) {
     made.inside = await scene(outline, layouter, member);
     const { width, height } = made.inside.layout;
-    const heading = columns(groupTitle(outline, member)) * WIDE + (member.kind === "repeat" ? REPEAT_CONTROLS : 0);
+    const heading = headingWidth(outline, member);
     made.body = { width: Math.max(width, heading) + 2 * FRAME.side, height: height + FRAME.top + FRAME.bottom };
   } else {
     made.lines = (typeof member === "number" ? nodeLines(outline, member) : groupLines(outline, member)).filter(
@@ -151,7 +162,7 @@ export async function scene(outline: Outline, layouter: Layouter, group: Group):
   const cards = await Promise.all(plan.members.map((_, index) => card(outline, layouter, plan, index, exits(index))));
   const stubs = plan.stubs.map((port) => {
     const { label, types } = outline.listing.nodes[port[0]];
-    const text = `${shorten(label, 16)} ${shorten(types[port[1]] ?? "", 32)}`;
+    const text = `${shorten(label, 16)} ${shorten(brief(types[port[1]]), 32)}`;
     return { port, text, width: narrowWidth(text) + 16, height: STUB_HEIGHT };
   });
   return { plan, cards, stubs, layout: await layouter.layout([...cards, ...stubs], plan.edges) };

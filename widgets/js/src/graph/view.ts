@@ -19,7 +19,7 @@ const ARROW = { id: "arrow", viewBox: "0 0 6 6", refX: 6, refY: 3, markerWidth: 
 
 export class GraphView implements View {
   readonly element: HTMLElement;
-  private readonly viewport = new Viewport();
+  private readonly viewport = new Viewport((left, right) => this.picture?.keepHeadingsWithin(left, right));
   private outline: Outline;
   private picture?: Picture;
   private selected: number[] = [];

@@ -19,7 +19,8 @@ export class Viewport {
   private size: Size = { width: 1, height: 1 };
   private zoom = 0;
 
-  constructor() {
+  /** `shows` is told the left and right edges of the view, in the drawing's units. */
+  constructor(private readonly shows: (left: number, right: number) => void) {
     const handlers = {
       onscroll: () => this.moved(),
       onwheel: (event: WheelEvent) => this.wheel(event),
@@ -80,6 +81,8 @@ export class Viewport {
     if (!this.zoom) this.resize();
     const { scrollLeft, scrollTop, scrollWidth, scrollHeight, clientWidth, clientHeight } = this.scroller;
     this.map.hidden = scrollWidth < clientWidth * 1.1 && scrollHeight < clientHeight * 1.1;
+    const edge = (pixels: number) => (scrollWidth > clientWidth ? pixels / this.zoom - PADDING : undefined);
+    this.shows(edge(scrollLeft) ?? 0, edge(scrollLeft + clientWidth) ?? Infinity);
     const share = (part: number, whole: number) => `${(100 * part) / whole}%`;
     const [left, top] = [share(scrollLeft, scrollWidth), share(scrollTop, scrollHeight)];
     Object.assign(this.window.style, {

@@ -44,9 +44,10 @@ function inEngine(host: Host, network: Stage | undefined, engine: Stage): Row {
   ];
 }
 
+/** The last stage comes first, since that is what people ask about. */
 export function fate(host: Host): Row[] {
   const { stages } = host.report;
-  return stages.flatMap((stage, index): Row[] => {
+  const rows = stages.flatMap((stage, index): Row[] => {
     if (stage.status !== "ready" || stage.name === "mlir") return [];
     if (isPass(stage)) return [[stageTitle(stage), rewrites(host, stages[index - 1], stage)]];
     if (stage.name === "engine") return [inEngine(host, stages[index - 1], stage)];
@@ -58,4 +59,5 @@ export function fate(host: Host): Row[] {
       ],
     ];
   });
+  return rows.reverse();
 }

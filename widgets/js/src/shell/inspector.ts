@@ -7,14 +7,17 @@ import { excerpt, place, type Stage, stackOf, type StageNode, stageTitle } from 
 import { framesOnLine } from "../selection";
 import { chip, nodeChips } from "./chips";
 import { fate } from "./fate";
+import { HELP, overview } from "./overview";
 
 const MOST_LISTED = 6;
-const HINT =
-  "Select a line or a node to follow it through every stage. Click a selected line again for one expression.";
 
 function table(rows: (Row | false)[]): HTMLElement {
   const shown = rows.filter((row): row is Row => !!row && row.slice(1).some(Boolean));
   return h("dl", {}, ...shown.flatMap(([term, ...description]) => [h("dt", {}, term), h("dd", {}, ...description)]));
+}
+
+function column(...children: Child[]): HTMLElement {
+  return h("div", { class: "scroll" }, ...children);
 }
 
 function listed(texts: Iterable<string>): Child {
@@ -26,6 +29,7 @@ function listed(texts: Iterable<string>): Child {
 export class Inspector {
   readonly element = h("div", { class: "inspector", role: "region", "aria-label": "Inspector" });
   private readonly title = h("h2", { "aria-live": "polite" });
+  private overviewed?: Stage;
 
   constructor(private readonly host: Explorer) {}
 
@@ -34,19 +38,29 @@ export class Inspector {
     const { pick, picked } = host.selection;
     const hadFocus = this.element.matches(":focus-within");
     const node = picked?.nodes.length === 1 ? picked.stage.nodes[picked.nodes[0]] : undefined;
-    if (!pick) this.element.replaceChildren(h("p", { class: "hint" }, HINT));
+    this.element.classList.toggle("idle", !pick);
+    if (!pick) this.showOverview();
     else {
+      this.overviewed = undefined;
       const [name, kind] = node && picked ? [node.name, `${node.kind} in ${stageTitle(picked.stage)}`] : this.heading();
       this.title.replaceChildren(h("code", { title: name }, name), h("span", { class: "hint" }, kind));
       const [about, details] = node && picked ? this.describeNode(picked.stage, node) : [this.describeMany(), []];
-      const column = (...children: Child[]) => h("div", { class: "scroll" }, ...children);
       this.element.replaceChildren(
         column(this.title, table([...about, ...host.features.rows(), ...details])),
         column(h("h3", {}, "Origin"), table(this.origin(node))),
         column(h("h3", {}, "Fate"), h("div", { class: "lineage" }, table(fate(host)))),
       );
     }
-    if (hadFocus) (this.element.querySelector("button") ?? host.active).focus({ preventScroll: true });
+    if (hadFocus && !this.element.matches(":focus-within"))
+      (this.element.querySelector("button") ?? host.active).focus({ preventScroll: true });
+  }
+
+  private showOverview(): void {
+    if (this.overviewed === this.host.stage) return;
+    this.overviewed = this.host.stage;
+    const { title, remark, rows } = overview(this.host);
+    this.title.replaceChildren(h("b", {}, title), h("span", { class: "hint" }, remark));
+    this.element.replaceChildren(column(this.title, table(rows)), column(h("h3", {}, "Exploring"), table(HELP)));
   }
 
   private heading(): [string, string] {

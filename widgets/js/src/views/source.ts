@@ -1,6 +1,6 @@
 // The user's code, each cell or file in turn.
 
-import { count, groupBy, h, keys, reveal, setSelected } from "../dom";
+import { count, groupBy, h, keys, prose, reveal, setSelected } from "../dom";
 import type { Host, Overlay, View } from "../feature";
 import type { Frame } from "../report";
 import { framesOnLine } from "../selection";
@@ -124,7 +124,7 @@ export class SourceView implements View {
     const remarks = this.remarks.get(key(place)) ?? [];
     return [
       element,
-      ...remarks.map(({ kind, message }) => h("div", { class: "remark" }, h("b", {}, kind), " ", message)),
+      ...remarks.map(({ kind, message }) => h("div", { class: "remark" }, h("b", {}, kind), " ", ...prose(message))),
     ];
   }
 

@@ -88,6 +88,8 @@ export class TextView implements View {
     this.element = h("div", { ...attributes, onscroll: () => this.draw(), onkeydown }, this.sheet);
     const longest = this.lines.reduce((most, line) => Math.max(most, line.text.length), 0);
     this.sheet.style.width = `${Math.min(longest, LONGEST_LINE) + (listing.before ? 32 : 10)}ch`;
+    const widest = Math.max(0, ...Object.keys(listing.stage.rules ?? {}).map((rule) => rule.length));
+    this.sheet.style.setProperty("--rules", `${widest + 3}ch`);
     this.resizes.observe(this.element);
   }
 
@@ -112,7 +114,7 @@ export class TextView implements View {
       { class: `line ${link ? "linked" : ""} ${change ?? ""}`, ...link },
       h("span", { class: "number" }, String((number ?? 0) + 1)),
       !!this.listing.before && h("span", { class: "rule" }, sign && `${sign} ${rule ?? ""}`),
-      h("code", {}, ...highlight(shorten(line.text, LONGEST_LINE))),
+      h("code", {}, ...highlight(shorten(this.listing.before ? line.text.trimStart() : line.text, LONGEST_LINE))),
     );
   }
 

@@ -1,6 +1,6 @@
 // One check in full: its constraints as a tree, beside the op's table of dtypes.
 
-import { h } from "../dom";
+import { h, prose } from "../dom";
 import type { Check, DtypeTable, Report } from "../report";
 
 const HEADINGS = { all: "all of", any: "one of", not: "not", if: "if" };
@@ -81,12 +81,7 @@ export function details(report: Report, check: Check): HTMLElement {
   return h(
     "div",
     { class: "details" },
-    check.mend &&
-      h(
-        "p",
-        { class: "mend" },
-        ...check.mend.split("`").map((text, index) => (index % 2 ? h("code", {}, text) : text)),
-      ),
+    check.mend && h("p", { class: "mend" }, ...prose(check.mend)),
     h("dl", { class: "verdicts" }, ...tree("requires", check.requirements), ...tree("guarantees", check.guarantees)),
     table && dtypeTable(table),
   );

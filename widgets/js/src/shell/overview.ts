@@ -1,0 +1,48 @@
+// What the inspector shows while nothing is selected: what the open stage is made of.
+
+import { count, groupBy, h } from "../dom";
+import type { Host, Row } from "../feature";
+import { type Stage, type StageNode, stageTitle } from "../report";
+import { chip } from "./chips";
+
+const MOST_KINDS = 14;
+
+export const HELP: Row[] = [
+  ["Follow", "Click a line or a node."],
+  ["Narrow", "Click an expression on the selected line."],
+  ["Compare", "Shift-click a second stage."],
+  ["Keys", "Arrows move, / searches, Esc clears."],
+];
+
+/** A chip for each value of a property, the commonest first. It selects the nodes that have that value. */
+function tally(host: Host, stage: Stage, nodes: number[], of: (node: StageNode) => string) {
+  const groups = [...groupBy(nodes, (node) => of(stage.nodes[node]))].filter(([title]) => title);
+  groups.sort((a, b) => b[1].length - a[1].length);
+  const chips = groups.slice(0, MOST_KINDS).map(([title, nodes]) =>
+    chip(title, nodes.length.toLocaleString("en"), () => {
+      host.open(stage.name);
+      host.pick({ kind: "nodes", stage: stage.name, nodes, title });
+    }),
+  );
+  return [...chips, groups.length > MOST_KINDS && h("span", { class: "hint" }, `+${groups.length - MOST_KINDS}`)];
+}
+
+export function overview(host: Host): { title: string; remark: string; rows: Row[] } {
+  const { stage } = host;
+  const roles = groupBy(stage.nodes.keys(), (node) => stage.nodes[node].role);
+  const [ops, constants, sizes] = (["op", "constant", "shape"] as const).map((role) => roles.get(role) ?? []);
+  const noun = stage.name === "engine" ? "layer" : "op";
+  const parts = [
+    ops.length && `${count(ops.length, noun)} on data`,
+    constants.length && `${constants.length.toLocaleString("en")} on constants`,
+    sizes.length && `${sizes.length.toLocaleString("en")} on sizes`,
+  ];
+  return {
+    title: stageTitle(stage),
+    remark: parts.filter(Boolean).join(", "),
+    rows: [
+      [`${noun}s`, ...tally(host, stage, ops, (node) => node.kind)],
+      ["results", ...tally(host, stage, ops, (node) => node.types[0]?.split("[")[0] ?? "")],
+    ],
+  };
+}
