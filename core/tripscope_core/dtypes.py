@@ -1,4 +1,4 @@
-"""The nine data types."""
+"""The nine data types of `tp`, and three more that an ONNX model may have."""
 
 from typing import Any
 
@@ -29,9 +29,9 @@ class integer(metaclass=dtype):
     """The base of the integer dtypes."""
 
 
-def _declare(name: str, short: str, itemsize: float, numpy: Any, *bases: type) -> dtype:
+def _declare(name: str, short: str, itemsize: float, numpy: Any, *bases: type, module: str = "tripscope_core") -> dtype:
     fields = {"name": name, "short": short, "itemsize": itemsize, "numpy": np.dtype(numpy)}
-    return dtype(name, bases, fields | {"__module__": "tripscope_core"})
+    return dtype(name, bases, fields | {"__module__": module})
 
 
 float32 = _declare("float32", "f32", 4, np.float32, floating)
@@ -43,6 +43,9 @@ int8 = _declare("int8", "i8", 1, np.int8, integer)
 int32 = _declare("int32", "i32", 4, np.int32, integer)
 int64 = _declare("int64", "i64", 8, np.int64, integer)
 bool_ = _declare("bool", "b", 1, np.bool_)
+uint8 = _declare("uint8", "u8", 1, np.uint8, integer, module=__name__)
+float4 = _declare("float4", "f4", 0.5, ml_dtypes.float4_e2m1fn, floating, module=__name__)
+e8m0 = _declare("e8m0", "e8m0", 1, ml_dtypes.float8_e8m0fnu, floating, module=__name__)
 
 ALL = (float32, float16, bfloat16, float8, int4, int8, int32, int64, bool_)
 FLOATS = (float32, float16, bfloat16)
@@ -54,11 +57,14 @@ QUANTIZED_ONLY = (float8, int4)
 
 BY_NAME = {each.name: each for each in ALL}
 BY_NUMPY = {each.numpy: each for each in ALL}
+#: `tp` has none of these. They come from NVIDIA's ONNX parser. The keys are TensorRT's names.
+NETWORK_ONLY = {"UINT8": uint8, "FP4": float4, "E8M0": e8m0}
+ANY_BY_NUMPY = BY_NUMPY | {each.numpy: each for each in NETWORK_ONLY.values()}
 
 
 def storage(of: dtype) -> np.dtype[Any]:
     """A native NumPy dtype of the same width, for code that knows nothing of `ml_dtypes`."""
-    return np.dtype(f"u{of.numpy.itemsize}") if of in (bfloat16, *QUANTIZED_ONLY) else of.numpy
+    return np.dtype(f"u{of.numpy.itemsize}") if of in (bfloat16, float4, e8m0, *QUANTIZED_ONLY) else of.numpy
 
 
 def pack_int4(array: Array) -> Array:

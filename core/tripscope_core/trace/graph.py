@@ -101,7 +101,7 @@ class Op(Value):
 
 def constant(data: Array, origins: tuple[Origin, ...] = (), weight: str | None = None) -> Op:
     """A constant that refers to `data`. One with a `weight` name never has its values printed."""
-    types = [(dtypes.BY_NUMPY[data.dtype], data.shape)]
+    types = [(dtypes.ANY_BY_NUMPY[data.dtype], data.shape)]
     return Op(prims.CONSTANT, (), {"data": data, "weight": weight}, types, origins)
 
 

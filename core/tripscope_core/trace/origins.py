@@ -5,7 +5,7 @@ import linecache
 import sys
 import sysconfig
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from types import CodeType, FrameType
 from typing import NamedTuple
 
@@ -34,9 +34,10 @@ class Frame(NamedTuple):
             len(last.encode()[: self.end_column].decode(errors="ignore")),
         )
 
-    def excerpt(self) -> str:
+    def excerpt(self, text: str | None = None) -> str:
+        """Shows `text` as the line, which by default is read from the file."""
         heading = f'  File "{self.file}", line {self.line}, in {self.function}'
-        text = linecache.getline(self.file, self.line).rstrip()
+        text = (linecache.getline(self.file, self.line) if text is None else text).rstrip()
         if not text:
             return heading
         start, end = self.span(text, text)
@@ -63,17 +64,18 @@ def _frame(code: CodeType, offset: int) -> Frame:
 class Stack:
     """The user's frames at one moment, innermost first."""
 
-    __slots__ = ("_frames", "_raw")
+    __slots__ = ("_frames", "_raw", "_texts")
 
     def __init__(self, raw: list[tuple[CodeType, int]]) -> None:
         self._raw = raw
         self._frames: tuple[Frame, ...] | None = None
+        self._texts: Sequence[str] | None = None
 
     @classmethod
-    def of(cls, frames: Iterable[Frame]) -> "Stack":
-        """A stack that was read from a file."""
+    def of(cls, frames: Iterable[Frame], texts: Sequence[str] | None = None) -> "Stack":
+        """A stack that was read from a file. Given the text of each frame's line, it never opens the files it names."""
         stack = cls([])
-        stack._frames = tuple(frames)
+        stack._frames, stack._texts = tuple(frames), texts
         return stack
 
     @property
@@ -87,7 +89,8 @@ class Stack:
         return lines_of([self])
 
     def excerpt(self) -> str:
-        return "\n".join(frame.excerpt() for frame in self.frames[:_EXCERPT_FRAMES])
+        texts = itertools.repeat(None) if self._texts is None else self._texts
+        return "\n".join(map(Frame.excerpt, self.frames[:_EXCERPT_FRAMES], texts))
 
     def __reduce__(self) -> tuple[type["Stack"], tuple[list[tuple[CodeType, int]]]]:
         return Stack, ([],)  # code objects cannot be pickled

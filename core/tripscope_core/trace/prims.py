@@ -28,6 +28,7 @@ class NetworkPrim(Prim):
 
     rule: Callable[..., Any]
     kernel: Callable[..., Any]
+    contents: Callable[..., Any] | None  # like the rule, for the elements of a result that may hold sizes
 
 
 class Table(dict[Prim, Callable[..., Any]]):

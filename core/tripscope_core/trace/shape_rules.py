@@ -12,7 +12,7 @@ import numpy as np
 
 from tripscope_core.errors import TripyException
 from tripscope_core.trace import prims as p
-from tripscope_core.trace.graph import Op
+from tripscope_core.trace.graph import Op, Value
 from tripscope_core.trace.symbolic import UNBOUNDED, Dim, differ, floor_divide, high, low, product, symbol
 
 Shape = tuple[Dim, ...]
@@ -38,12 +38,17 @@ def _rule(*prims: p.Prim) -> Callable[[Rule], Rule]:
     return register
 
 
-def _error(op: Op, message: str) -> TripyException:
+def misfit(op: Op, message: str) -> TripyException:
     return op.error(f"{op.origins[0].call.name if op.origins else op.prim.name}: {message}")
 
 
-def _unknown(op: Op, role: str, axis: int, least: int = 0) -> Dim:
-    return symbol(f"?{role}{axis}@{id(op):x}", least, UNBOUNDED)
+def _unknown(of: Value, role: str, axis: int, least: int = 0) -> Dim:
+    return symbol(f"?{role}{axis}@{id(of):x}", least, UNBOUNDED)
+
+
+def stated(value: Value) -> Shape:
+    """The shape that a value's type gives, with a new unknown for each size that it leaves open."""
+    return tuple([_unknown(value, "size", axis) if size is None else size for axis, size in enumerate(value.dims)])
 
 
 def _vector(op: Op, facts: Facts, role: str, least: int = 0) -> Shape:
@@ -55,7 +60,7 @@ def _vector(op: Op, facts: Facts, role: str, least: int = 0) -> Shape:
 def _sizes(op: Op, facts: Facts) -> Shape:
     sizes = _vector(op, facts, "size")
     if any(high(size) < 0 for size in sizes):
-        raise _error(op, f"the shape {sizes} has a negative size.")
+        raise misfit(op, f"the shape {sizes} has a negative size.")
     return sizes
 
 
@@ -80,7 +85,7 @@ def _broadcast(op: Op, a: Shape, b: Shape, what: str = "shapes") -> Shape:
         return a
     sizes = [size for size in map(_broadcast_size, a, b) if size is not None]
     if not len(sizes) == len(a) == len(b):
-        raise _error(op, f"the {what} {a} and {b} do not broadcast.")
+        raise misfit(op, f"the {what} {a} and {b} do not broadcast.")
     return tuple(sizes)
 
 
@@ -106,7 +111,7 @@ def _elementwise(op: Op, first: Facts, *others: Facts) -> Shape:
 def _divide(op: Op, a: Facts, b: Facts) -> Shape:
     if b == ((), (0,)) and op.from_input:  # it may be a size, and TensorRT stops at such a one
         purpose = op.origins[0].reason if op.origins else None
-        raise _error(op, f"would divide by zero to {purpose}." if purpose else "would divide by zero.")
+        raise misfit(op, f"would divide by zero to {purpose}." if purpose else "would divide by zero.")
     return _elementwise(op, a, b)
 
 
@@ -114,18 +119,18 @@ def _divide(op: Op, a: Facts, b: Facts) -> Shape:
 def _normalization(op: Op, x: Facts, scale: Facts, bias: Facts) -> Shape:
     for other in (scale, bias):
         if any(size != 1 and differ(size, own) for size, own in zip(other.shape, x.shape, strict=True)):
-            raise _error(op, f"an input of shape {x.shape} does not fit parameters of shape {other.shape}.")
+            raise misfit(op, f"an input of shape {x.shape} does not fit parameters of shape {other.shape}.")
     return x.shape
 
 
 @_rule(p.QUANTIZE, p.DEQUANTIZE)
 def _quantize(op: Op, x: Facts, scale: Facts) -> Shape:
     if len(scale.shape) == 1 and differ(scale.shape[0], x.shape[op.attrs["dim"]]):
-        raise _error(op, f"{scale.shape[0]} scales do not fit dim {op.attrs['dim']} of the shape {x.shape}.")
+        raise misfit(op, f"{scale.shape[0]} scales do not fit dim {op.attrs['dim']} of the shape {x.shape}.")
     if len(scale.shape) == 2:
         rows, blocks = x.shape[0], low(scale.shape[0])
         if differ(scale.shape[1], x.shape[1]) or not blocks or (isinstance(rows, int) and rows % blocks):
-            raise _error(op, f"scales of shape {scale.shape} do not split the rows of {x.shape} into equal blocks.")
+            raise misfit(op, f"scales of shape {scale.shape} do not split the rows of {x.shape} into equal blocks.")
     return x.shape
 
 
@@ -143,7 +148,7 @@ def _replace(shape: Shape, axis: int, *sizes: Dim) -> Shape:
 def _top_k(op: Op, x: Facts) -> Shape:
     k, axis = op.attrs["k"], op.attrs["dim"]
     if k > high(x.shape[axis]):
-        raise _error(op, f"cannot take {k} element(s) from dim {axis}, of size {x.shape[axis]}.")
+        raise misfit(op, f"cannot take {k} element(s) from dim {axis}, of size {x.shape[axis]}.")
     return _replace(x.shape, axis, k)
 
 
@@ -151,7 +156,7 @@ def _top_k(op: Op, x: Facts) -> Shape:
 def _matrix_multiply(op: Op, left: Facts, right: Facts) -> Shape:
     a, b = left.shape, right.shape
     if differ(a[-1], b[-2:][0]):
-        raise _error(op, f"cannot multiply the shapes {a} and {b}: the inner sizes {a[-1]} and {b[-2:][0]} differ.")
+        raise misfit(op, f"cannot multiply the shapes {a} and {b}: the inner sizes {a[-1]} and {b[-2:][0]} differ.")
     if len(b) == 1:
         return a[:-1]
     if len(a) == 1:
@@ -179,7 +184,7 @@ def _reshape(op: Op, x: Facts, shape: Facts) -> Shape:
     sizes = _sizes(op, shape)
     before, after = product(x.shape), product(sizes)
     if differ(before, after):
-        raise _error(op, f"cannot reshape {x.shape}, which has {before} elements, to {sizes}, which has {after}.")
+        raise misfit(op, f"cannot reshape {x.shape}, which has {before} elements, to {sizes}, which has {after}.")
     return sizes
 
 
@@ -193,7 +198,7 @@ def _expand(op: Op, x: Facts, shape: Facts) -> Shape:
     sizes = _sizes(op, shape)
     pairs = zip(reversed(x.shape), reversed(sizes), strict=False)
     if len(x.shape) > len(sizes) or any(differ(old, new) and not _may_stretch(old) for old, new in pairs):
-        raise _error(op, f"cannot expand the shape {x.shape} to {sizes}; only a dim of size 1 can grow.")
+        raise misfit(op, f"cannot expand the shape {x.shape} to {sizes}; only a dim of size 1 can grow.")
     return sizes
 
 
@@ -203,7 +208,7 @@ def _concatenate(op: Op, first: Facts, *others: Facts) -> Shape:
     total, rest = first.shape[axis], _replace(first.shape, axis)
     for other in others:
         if len(other.shape) != len(first.shape) or any(map(differ, rest, _replace(other.shape, axis))):
-            raise _error(op, f"the shapes {first.shape} and {other.shape} differ outside dim {axis}.")
+            raise misfit(op, f"the shapes {first.shape} and {other.shape} differ outside dim {axis}.")
         total = total + other.shape[axis]
     return _replace(first.shape, axis, total)
 
@@ -217,16 +222,16 @@ def _linspace(op: Op, shape: Facts, start: Facts, step: Facts) -> Shape:
 def _slice(op: Op, x: Facts, start: Facts, size: Facts, stride: Facts, fill: Facts | None = None) -> Shape:
     sizes = _sizes(op, size)
     if len(sizes) != len(x.shape):
-        raise _error(op, f"cannot slice the shape {x.shape} along {len(sizes)} dim(s).")
+        raise misfit(op, f"cannot slice the shape {x.shape} along {len(sizes)} dim(s).")
     if op.prim is p.SLICE_REFLECT and any(old == 0 and low(new) > 0 for old, new in zip(x.shape, sizes, strict=True)):
-        raise _error(op, f"the shape {x.shape} has no element to reflect.")
+        raise misfit(op, f"the shape {x.shape} has no element to reflect.")
     if op.prim is p.SLICE:
         starts, strides = _vector(op, start, "start", -UNBOUNDED), _vector(op, stride, "stride", -UNBOUNDED)
         for axis, (length, first, count, step) in enumerate(zip(x.shape, starts, sizes, strides, strict=True)):
             for index in (first, first + (count - 1) * step) if low(count) > 0 else ():
                 if high(index) < 0 or low(index - length) >= 0:
                     written = index - length if high(index) < 0 else index  # the length was added to a negative one
-                    raise _error(op, f"index {written} is out of range for dim {axis}, of size {length}.")
+                    raise misfit(op, f"index {written} is out of range for dim {axis}, of size {length}.")
     return sizes
 
 
@@ -234,7 +239,7 @@ def _slice(op: Op, x: Facts, start: Facts, size: Facts, stride: Facts, fill: Fac
 def _gather(op: Op, x: Facts, index: Facts) -> Shape:
     axis = op.attrs["dim"]
     if x.shape[axis] == 0 and low(product(index.shape)) > 0:
-        raise _error(op, f"dim {axis} of the shape {x.shape} is empty, so there is nothing to pick.")
+        raise misfit(op, f"dim {axis} of the shape {x.shape} is empty, so there is nothing to pick.")
     return _replace(x.shape, axis, *index.shape)
 
 
@@ -242,7 +247,7 @@ def _gather(op: Op, x: Facts, index: Facts) -> Shape:
 def _gather_elements(op: Op, x: Facts, index: Facts) -> Shape:
     for axis, (size, wanted) in enumerate(zip(x.shape, index.shape, strict=True)):
         if axis != op.attrs["dim"] and low(wanted - size) > 0:
-            raise _error(op, f"dim {axis} of the index has size {wanted}, which is larger than the input's {size}.")
+            raise misfit(op, f"dim {axis} of the index has size {wanted}, which is larger than the input's {size}.")
     return index.shape
 
 
@@ -250,7 +255,7 @@ def _gather_elements(op: Op, x: Facts, index: Facts) -> Shape:
 def _gather_nd(op: Op, x: Facts, index: Facts) -> Shape:
     batch = op.attrs["batch_dims"]
     if any(map(differ, x.shape[:batch], index.shape[:batch])):
-        raise _error(op, f"the batch dims differ: {x.shape[:batch]} in the input, {index.shape[:batch]} in the index.")
+        raise misfit(op, f"the batch dims differ: {x.shape[:batch]} in the input, {index.shape[:batch]} in the index.")
     return (*index.shape[:-1], *x.shape[batch + low(index.shape[-1]) :])
 
 
@@ -265,7 +270,7 @@ def _slide(op: Op, x: Shape, window: Shape) -> Shape:
         else:
             sizes.append(floor_divide(size + padding - reach, stride) + 1)
     if any(high(size) < 1 for size in sizes):
-        raise _error(op, f"a window of {window} leaves no output for the shape {x}.")
+        raise misfit(op, f"a window of {window} leaves no output for the shape {x}.")
     return tuple(sizes)
 
 
@@ -274,7 +279,7 @@ def _convolution(op: Op, x: Facts, kernel: Facts, bias: Facts | None = None) -> 
     whole, grouped = kernel.shape[0], kernel.shape[1] * op.attrs["groups"]
     channels_in, channels_out = (grouped, whole) if op.prim is p.CONVOLUTION else (whole, grouped)
     if differ(x.shape[1], channels_in):
-        raise _error(op, f"expected {channels_in} input channels, but the input's shape is {x.shape}.")
+        raise misfit(op, f"expected {channels_in} input channels, but the input's shape is {x.shape}.")
     return (x.shape[0], channels_out, *_slide(op, x.shape, kernel.shape[2:]))
 
 

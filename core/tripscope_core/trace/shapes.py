@@ -8,8 +8,8 @@ from tripscope_core.dtypes import Array
 from tripscope_core.trace import prims as p
 from tripscope_core.trace.graph import Op, Value, ancestors
 from tripscope_core.trace.inputs import DimensionInputInfo
-from tripscope_core.trace.shape_rules import MAX_RANK, RULES, Contents, Facts, Shape
-from tripscope_core.trace.symbolic import Dim, differ, floor_divide, high, low, maximum, minimum, symbol
+from tripscope_core.trace.shape_rules import MAX_RANK, RULES, Contents, Facts, Shape, stated
+from tripscope_core.trace.symbolic import Dim, differ, floor_divide, high, low, maximum, minimum, product, symbol
 
 _RANGES = {dtypes.int32: (-(2**31), 2**31 - 1), dtypes.int64: (-(2**63), 2**63 - 1), dtypes.bool_: (0, 1)}
 
@@ -45,8 +45,21 @@ def array_facts(array: Array) -> Facts:
     return Facts(array.shape)
 
 
+def _picked(prim: p.Prim, source: Contents, parameters: list[Facts], count: int) -> Contents | None:
+    """What a gather or a slice with known parameters takes from a vector."""
+    ints = [[each for each in facts.contents or () if isinstance(each, int)] for facts in parameters]
+    if prim is p.GATHER:
+        indices = [index + len(source) * (index < 0) for index in ints[0]]
+    else:
+        indices = [start + stride * step for start in ints[0] for stride in ints[2] for step in range(count)]
+    is_known = len(indices) == count and all(0 <= index < len(source) for index in indices)
+    return tuple([source[index] for index in indices]) if is_known else None
+
+
 def _contents(op: Op, operands: list[Facts], count: int) -> Contents | None:
     prim = op.prim
+    if isinstance(prim, p.NetworkPrim):
+        return prim.contents(op, *operands) if prim.contents else None
     if prim is p.SHAPE:
         return operands[0].shape
     if prim is p.CONCATENATE:
@@ -60,6 +73,12 @@ def _contents(op: Op, operands: list[Facts], count: int) -> Contents | None:
         return (first[op.attrs["dim"]],)
     if prim is p.STATIC_SLICE:
         return first[op.attrs["start"][0] :: op.attrs["stride"][0]][:count]
+    if prim in (p.GATHER, p.SLICE):
+        return _picked(prim, first, operands[1:], count)
+    if prim is p.PROD:
+        sizes = tuple(each for each in first if each is not None)
+        fits = len(sizes) == len(first) and count == 1 and low(product(sizes)) >= 0
+        return (product(sizes),) if fits and high(product(sizes)) <= _RANGES[op.result.dtype][1] else None
     if rule := _SCALAR_RULES.get(prim):
         columns = [facts.contents or (None,) for facts in operands]
         rows = zip(*(column * count if len(column) == 1 else column for column in columns), strict=False)
@@ -80,14 +99,18 @@ class Shapes:
 
     def __init__(self, at_opt: bool = False, lasting: bool = False) -> None:
         self._at_opt = at_opt
-        # All results of an op have one shape.
         self._facts: MutableMapping[Op, Facts] = WeakKeyDictionary() if lasting else {}
 
     def __getitem__(self, value: Value) -> Facts:
         if value.op not in self._facts:
             for op in ancestors([value], known=self._facts.__contains__):
                 self.add(op)
-        return self._facts[value.op]
+        return self._known(value)
+
+    def _known(self, value: Value) -> Facts:
+        """All results of an op have one shape, unless it is one that only a network has."""
+        op = value.op
+        return Facts(stated(value)) if value is not op and isinstance(op.prim, p.NetworkPrim) else self._facts[op]
 
     def add(self, op: Op) -> Facts:
         """Analyses an op whose operands have been analysed."""
@@ -96,7 +119,7 @@ class Shapes:
         elif op.prim is p.CONSTANT:
             facts = array_facts(op.attrs["data"]) if op.result.dtype in _RANGES else Facts(op.attrs["data"].shape)
         else:
-            operands = [self._facts[operand.op] for operand in op.operands]
+            operands = [self._known(operand) for operand in op.operands]
             shape = RULES[op.prim](op, *operands)
             count = shape[0] if shape else 1
             small = len(shape) <= 1 and isinstance(count, int) and count <= 4 * MAX_RANK

@@ -9,12 +9,12 @@ from tripscope_core.errors import TripyException
 from tripscope_core.mlir.codec import is_printed
 from tripscope_core.mlir.forms import Case
 from tripscope_core.trace import prims as p
-from tripscope_core.trace.graph import Graph, Op, Value
+from tripscope_core.trace.graph import Dims, Graph, Op, Value
 from tripscope_core.trace.shape_rules import MAX_RANK
 from tripscope_core.trace.shapes import Shapes
 
 _LONGEST_SIZE = 24
-_REARRANGES = (p.CAST, p.RESHAPE, p.PERMUTE)
+_REARRANGES = ("cast", "reshape", "permute", "squeeze", "unsqueeze")
 
 
 def type_text(of: str, sizes: Sequence[Any]) -> str:
@@ -22,6 +22,13 @@ def type_text(of: str, sizes: Sequence[Any]) -> str:
         "?" if size in (None, -1) or "?" in str(size) or len(str(size)) > _LONGEST_SIZE else str(size) for size in sizes
     ]
     return f"{of}[{', '.join(texts)}]"
+
+
+def _best(dims: Dims, analysed: Sequence[Any]) -> Sequence[Any]:
+    """TensorRT knows some sizes that the analysis cannot follow."""
+    if len(dims) != len(analysed):  # nvtripy gives some results the wrong rank in a trace
+        return analysed
+    return [size if isinstance(size, int) or dim is None else dim for dim, size in zip(dims, analysed, strict=True)]
 
 
 class Described:
@@ -33,22 +40,24 @@ class Described:
         self.roles: dict[Op, str] = {}
         shapes, shapeless = Shapes(), set[Op]()
         for op in (*graph.inputs, *graph.ops):
-            sizes: Sequence[Any] = op.result.dims
             try:
                 if any(operand.op in shapeless for operand in op.operands):
                     shapeless.add(op)
                 else:
-                    sizes = shapes.add(op).shape
+                    shapes.add(op)
             except TripyException:  # the lowering has reported it
                 shapeless.add(op)
-            self.types |= {value: type_text(value.dtype.short, sizes) for value in op.results}
-            self.roles[op] = self._role(op, sizes)
+            sizes = [value.dims if op in shapeless else _best(value.dims, shapes[value].shape) for value in op.results]
+            self.types |= {
+                value: type_text(value.dtype.short, own) for value, own in zip(op.results, sizes, strict=True)
+            }
+            self.roles[op] = self._role(op, sizes[0])
 
     def _role(self, op: Op, sizes: Sequence[Any]) -> str:
         if op.prim in (p.INPUT, p.CONSTANT, p.SHAPE):
             return op.prim.name
         sources = {self.roles[operand.op] for operand in op.operands}
-        if op.prim in _REARRANGES and self.roles[op.operands[0].op] == "constant":
+        if op.prim.name in _REARRANGES and self.roles[op.operands[0].op] == "constant":
             return "constant"
         is_short = len(sizes) <= 1 and all(isinstance(size, int) and size <= MAX_RANK for size in sizes)
         is_size = is_short and op.result.dtype in (*dtypes.INDICES, dtypes.bool_)
@@ -61,16 +70,16 @@ class Described:
             label, shown = op.attrs["name"], {"accepts": str(op.attrs["info"])}
         elif op.prim is p.CONSTANT:
             weight, dims = op.attrs["weight"], op.result.dims
-            if weight is None and is_printed(op.attrs["data"], weight):
+            if weight is None and op.dtype in dtypes.ALL and is_printed(op.attrs["data"], weight):
                 label = shown["value"] = str(op.attrs["data"]).replace("\n", "") if dims else str(op.attrs["data"][()])
             label = op.result.name or weight or label
         node = {
             "name": name,
             "kind": kind,
             "label": label,
-            "role": self.roles[op],
+            "role": self.roles.get(op, "op"),
             "module": op.origins[0].call.module,
-            "types": [self.types[value] for value in op.results],
+            "types": [self.types[value] for value in op.results if value in self.types],
             "attributes": shown,
             "origins": [self._tables.origin(origin) for origin in op.origins],
         }

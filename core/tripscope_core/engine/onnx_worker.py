@@ -1,0 +1,57 @@
+"""The child process that tries NVIDIA's parser on a model, and lists all that it refuses.
+
+It reads a pickled `OnnxBlueprint` from standard input, and exits as soon as that closes. Each line that it writes is
+the JSON of `[node, message]`. An empty message only says that the parser has come to the node.
+"""
+
+import json
+import os
+import pickle
+import sys
+import threading
+
+from tripscope_core.engine.bindings import listening
+from tripscope_core.engine.from_onnx import OnnxBlueprint, Refusal, parse
+from tripscope_core.engine.network import Network
+from tripscope_core.engine.ordering import in_running_order, outputs_of, typed_layers
+from tripscope_core.errors import TripyException
+
+
+def _exit_with_parent() -> None:
+    os.read(0, 1)
+    os._exit(1)
+
+
+def main() -> None:
+    output = os.fdopen(os.dup(1), "w", buffering=1)
+    os.dup2(2, 1)  # the parser prints too
+    blueprint: OnnxBlueprint = pickle.load(sys.stdin.buffer)
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+
+    def say(node: int | None, message: str = "") -> None:
+        print(json.dumps([node, message]), file=output)
+
+    def attempt(model: bytes) -> list[Refusal]:
+        definition = (network := Network(blueprint.name)).definition
+        parser, refusals = parse(definition, model, blueprint.path, say)
+        say(None)
+        with listening(lambda severity, message: None):
+            for layer in [] if refusals else in_running_order(typed_layers(definition)):
+                for tensor in outputs_of(layer):
+                    tensor.shape  # noqa: B018 - TensorRT works shapes out when they are read, and may crash then
+        del parser, network
+        return refusals
+
+    try:
+        if first := attempt(blueprint.model):
+            from tripscope_core.engine.onnx_refusals import all_refusals  # this loads onnx
+
+            for refusal in all_refusals(blueprint.model, first, attempt):
+                say(*refusal)
+    except Exception as error:
+        say(None, error.message if isinstance(error, TripyException) else f"The parser failed: {error!r}")
+    os._exit(0)  # nothing is worth tearing down
+
+
+if __name__ == "__main__":
+    main()

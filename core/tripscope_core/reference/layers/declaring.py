@@ -1,0 +1,61 @@
+"""How such a primitive is declared."""
+
+from collections.abc import Callable
+from typing import Any
+
+from tripscope_core.reference.kernels import KERNELS, Kernel
+from tripscope_core.trace import prims as p
+from tripscope_core.trace.graph import Op
+from tripscope_core.trace.shape_rules import RULES, Facts, Rule, stated
+from tripscope_core.trace.shape_rules import Shape as SymbolicShape
+from tripscope_core.trace.shapes import array_facts
+
+Shape = tuple[int, ...]
+
+
+def as_stated(op: Op, *operands: Facts) -> SymbolicShape:
+    """The rule of a kernel that works out its own shape."""
+    return stated(op)
+
+
+def as_first(op: Op, first: Facts, *others: Facts) -> SymbolicShape:
+    return first.shape
+
+
+def primitive(
+    name: str, rule: Rule = as_stated, contents: Callable[..., Any] | None = None
+) -> Callable[[Kernel], p.Prim]:
+    """Makes a primitive of a kernel. What NumPy raises for operands that do not fit becomes an error at the op."""
+
+    def declare(kernel: Kernel) -> p.Prim:
+        def checked(op: Op, shape: Shape, *operands: Any) -> Any:
+            try:
+                return kernel(op, shape, *operands)
+            except (ValueError, IndexError) as error:
+                shapes = ", ".join(str(operand.shape) for operand in operands)
+                raise op.error(f"{op.origins[0].call.name}: {name} cannot take {shapes}: {error}") from None
+
+        return p.NetworkPrim(name, name, (), rule, checked, contents)
+
+    return declare
+
+
+def variant(op: Op, prim: p.Prim, **attrs: Any) -> Op:
+    """`op` as an ordinary primitive, once the settings that depend on its operands are known."""
+    return Op(prim, (), op.attrs | attrs, [(value.dtype, value.dims) for value in op.results], op.origins)
+
+
+def run(op: Op, *operands: Any) -> Any:
+    return KERNELS[op.prim](op, RULES[op.prim](op, *map(array_facts, operands)), *operands)
+
+
+def known(facts: Facts) -> list[int] | None:
+    """The contents, if they are all plain ints."""
+    ints = [each for each in facts.contents or () if isinstance(each, int)]
+    return ints if facts.contents is not None and len(ints) == len(facts.contents) else None
+
+
+@primitive("unknown")
+def UNKNOWN(op: Op, shape: Shape, *operands: Any) -> Any:
+    """Stands for a layer that is shown, but cannot be run."""
+    raise op.error(f"{op.origins[0].call.name}: {op.attrs['refusal']}")

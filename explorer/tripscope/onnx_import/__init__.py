@@ -1,0 +1,5 @@
+"""Opens an ONNX model. docs/onnx.md describes what is shown, and the limits."""
+
+from tripscope.onnx_import.subject import open_onnx
+
+__all__ = ["open_onnx"]

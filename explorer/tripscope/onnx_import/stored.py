@@ -1,0 +1,52 @@
+"""Reads weights from the model itself. That is needed only for the dtypes whose values TensorRT's bindings hide."""
+
+from functools import cached_property
+from pathlib import Path
+
+import onnx
+
+from tripscope.onnx_import.files import all_nodes, subgraphs
+from tripscope.onnx_import.outline import Outline
+from tripscope_core import dtypes
+from tripscope_core.dtypes import Array
+
+
+class StoredWeights:
+    def __init__(self, model: bytes, outline: Outline, folder: Path) -> None:
+        self._model, self._nodes, self._folder = model, outline.nodes, folder
+
+    @cached_property
+    def _tensors(self) -> dict[str, list[onnx.TensorProto]]:
+        graph = onnx.ModelProto.FromString(self._model).graph
+        nodes = [node for node, _ in all_nodes(graph.node)]
+        graphs = [graph, *(inner for node in nodes for _, inner in subgraphs(node))]
+        named = [(tensor.name, tensor) for each in graphs for tensor in each.initializer]
+        for node in nodes:
+            if node.op_type == "Constant":
+                named += [(name, each.t) for name in node.output for each in node.attribute if each.HasField("t")]
+        tensors: dict[str, list[onnx.TensorProto]] = {}
+        for name, tensor in named:
+            tensors.setdefault(name, []).append(tensor)
+        return tensors
+
+    def __call__(self, index: int, position: int | None) -> Array | None:
+        """The result of a node or, given a position, that input of it."""
+        maker = index if position is None else dict(enumerate(self._nodes[index].stored)).get(position)
+        found = [] if maker is None else [t for name in self._nodes[maker].outputs for t in self._tensors.get(name, [])]
+        if len(found) != 1:
+            return None
+        tensor = found[0]
+        if tensor.data_location == onnx.TensorProto.EXTERNAL:  # onnx's own reader refuses the links that we allow
+            entries = {entry.key: entry.value for entry in tensor.external_data}
+            with (self._folder / entries["location"]).open("rb") as file:
+                file.seek(int(entries.get("offset", 0)))
+                data = file.read(int(entries.get("length", 0)) or -1)
+            tensor = onnx.TensorProto(dims=tensor.dims, data_type=tensor.data_type, raw_data=data)
+        try:
+            array = onnx.numpy_helper.to_array(tensor)
+        except ValueError:  # the data does not fit the shape
+            return None
+        return array if array.dtype in dtypes.ANY_BY_NUMPY else None
+
+    def release(self) -> None:
+        vars(self).pop("_tensors", None)
