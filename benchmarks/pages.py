@@ -7,9 +7,8 @@ import tempfile
 from pathlib import Path
 
 import gpt2
-from measuring import report
-
 import tripscope
+from measuring import report
 from tripscope import tp
 from tripscope_widgets.page import render_page
 

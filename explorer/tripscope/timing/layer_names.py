@@ -9,6 +9,7 @@ from tripscope_core.engine.log import EngineLayer
 _DEEPEST_MODULE = 32
 _LONGEST_NAME = 1 << 16
 _TAG = "[ONNX Layer: "
+_SEPARATOR = re.compile(r"(?<=\])[\x1e\x1f]|[\x1e\x1f](?=\[)")
 _COPY = re.compile(r"Reformatting CopyNode for (?:Input|Output) Tensor \d+ to ")
 _PROFILE = re.compile(r" ?\[profile \d+\]")
 _JOINTS = re.compile(r" \+ | \|\| |, |PWN\(")
@@ -47,7 +48,8 @@ def _dotted(path: str) -> str:
 
 
 def _tagged(metadata: str) -> list[Owner]:
-    names = (printable(part).removesuffix("]") for part in metadata.split(_TAG)[1:])
+    entries = (_SEPARATOR.split(part, maxsplit=1)[0] for part in metadata.split(_TAG)[1:])
+    names = (printable(entry.rpartition("]")[0] or entry) for entry in entries)  # a tag can gain a suffix
     return [Owner(name, module_in(name)) for name in dict.fromkeys(names) if name]
 
 

@@ -60,6 +60,7 @@ class Timings:
         self._tables, self._layers = tables, timing["layers"]
         times, latency, sweep = self._layers or {"ms": [], "unmatched": []}, timing["latency"], timing["sweep"]
         self._timed = [(node, ms) for node, ms in zip(nodes, times["ms"], strict=False) if ms is not None]
+        self._untimed = sum(node["role"] != "input" for node in nodes) - len(self._timed)
         layers = [
             LayerTime(node["name"], ms, node["kind"], node["attributes"].get("precision"), is_opaque(node["name"]))
             for node, ms in self._timed
@@ -124,7 +125,9 @@ class Timings:
             lines.append(f"{len(self.layers):,} layers add up to {duration(self.total_ms)}: {source}")
             lines += [f"  {line}" for line in table(list(map(self._row, self.layers[:_SHOWN])), figures=2)]
             if count := len(self._layers["unmatched"]):
-                lines.append(f"{count:,} of them are not among the engine's layers, so their time has no owner.")
+                lines.append(f"{count:,} of them {'are' if count > 1 else 'is'} not among the engine's layers.")
+            if count := self._untimed:
+                lines.append(f"{count:,} of the engine's layers {'have' if count > 1 else 'has'} no time.")
         return "\n".join(map(_safe, lines))
 
     def _row(self, layer: LayerTime) -> list[str]:

@@ -1,8 +1,10 @@
 """Counts each engine layer's FLOPs and bytes, from the shapes in the network that it was built from."""
 
+import itertools
 import math
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from tripscope.report.layers import Work, item_bytes
@@ -15,6 +17,10 @@ from tripscope_core.trace.graph import Graph, Op, Value
 from tripscope_core.trace.shape_rules import Facts
 from tripscope_core.trace.shapes import Shapes
 
+Shape = tuple[int, ...]
+View = tuple[str, Shape]  # a tensor of the engine, as one layer sees it
+
+_COPY = re.compile(r"__myl_(?:Resh|Tran|Move|Cast)+_")
 _PER_ELEMENT = {p.SOFTMAX: 5, p.LAYER_NORM: 8, p.INSTANCE_NORM: 8, p.RESIZE_LINEAR: 8, p.RESIZE_CUBIC: 32}
 _PER_ELEMENT |= dict.fromkeys(p.BINARY | p.UNARY | p.ACTIVATIONS | {p.WHERE, p.QUANTIZE, p.DEQUANTIZE}, 1)
 _SCANS = p.REDUCTIONS | {p.CUMULATIVE, p.TOP_K_MAX, p.TOP_K_MIN}
@@ -43,9 +49,20 @@ def _shapes(graph: Graph, analysis: Shapes) -> dict[Op, tuple[Any, ...]]:
     return found
 
 
-def _fixed(shape: Iterable[Any]) -> int:
-    """The product of the sizes that are static."""
-    return math.prod(size for size in shape if isinstance(size, int) and size >= 0)
+def _count_among(dims: Shape, *pools: Sequence[Shape]) -> int | None:
+    """The elements of the shapes that fit `dims` best. TensorRT may have merged the leading dims, or reordered all."""
+    static, tail = Counter(size for size in dims if size not in (-1, 1)), dims[len(dims) - dims[::-1].index(-1) :]
+    tests: list[Callable[[Shape], bool]] = [
+        lambda shape: (
+            len(shape) == len(dims) and all(size in (-1, real) for size, real in zip(dims, shape, strict=True))
+        ),
+        lambda shape: bool(tail) and shape[-len(tail) :] == tail and static <= Counter(shape),
+        lambda shape: bool(static) and static <= Counter(shape),
+    ]
+    for pool, test in itertools.product(pools, tests):
+        if len(found := {math.prod(shape) for shape in pool if test(shape)}) == 1:
+            return found.pop()
+    return None
 
 
 class NetworkWork:
@@ -56,7 +73,6 @@ class NetworkWork:
         concrete = _shapes(graph, _AtInputs(dict(zip(graph.inputs, inputs, strict=False))))
         self._shapes = {op: shape for op, shape in concrete.items() if all(isinstance(size, int) for size in shape)}
         self._graph = graph
-        self._symbolic: dict[Op, tuple[Any, ...]] = {}
         positions, start = {op: index for index, op in enumerate(graph.ops)}, 0
         self._ops: list[list[Op]] = []  # of each layer
         for layer in layers:
@@ -105,30 +121,40 @@ class NetworkWork:
                 parts[position].append(flops and flops // len(positions))
         return list(map(_total, parts))
 
-    def _dynamic_counts(self, layers: Sequence[EngineLayer], links: Sequence[Link]) -> dict[str, int]:
+    def _around(self, link: Link) -> tuple[list[Shape], list[Shape], list[Shape]]:
+        """The shapes that the linked layers read from outside, those that they leave unread, and all that they meet."""
+        ops = [op for index in link.layers for op in self._ops[index]]
+        made, read = set(ops), {operand.op for op in ops for operand in op.operands}
+        sets = read - made, made - read, made | read
+        found = [[self._shapes[op] for op in each if op.from_input and op in self._shapes] for each in sets]
+        return found[0], found[1], found[2]
+
+    def _dynamic_counts(self, layers: Sequence[EngineLayer], links: Sequence[Link]) -> dict[View, int]:
         """The elements of each engine tensor with dynamic sizes, for which TensorRT gives only -1.
 
-        They are those of the network's tensors around the layer whose static sizes have the same product, if they
-        agree.
+        They are those of the network's tensors around the layer that it could be a view of, if these agree. Failing
+        that, they are those of another view of the same tensor, or of the other side of a copy.
         """
-        counts: dict[str, int] = {}
+        counts: dict[View, int] = {}
         for layer, link in zip(layers, links, strict=True):
-            tensors = [each for each in (*layer.inputs, *layer.outputs) if -1 in each.shape and each.name not in counts]
-            if not tensors:
+            if link.inferred or not any(-1 in each.shape for each in (*layer.inputs, *layer.outputs)):
                 continue
-            self._symbolic = self._symbolic or _shapes(self._graph, Shapes())
-            candidates: dict[int, set[int | None]] = defaultdict(set)
-            for value in (each for index in link.layers for op in self._ops[index] for each in (op, *op.operands)):
-                shape = self._symbolic.get(value.op, ())
-                if not all(isinstance(size, int) for size in shape):
-                    candidates[_fixed(shape)].add(self._elements(value))
-            for tensor in tensors:
-                found = list(candidates[_fixed(tensor.shape)])
-                if len(found) == 1 and found[0] is not None:
-                    counts[tensor.name] = found[0]
+            read, written, everything = self._around(link)
+            for tensors, likely in [(layer.inputs, read), (layer.outputs, written)]:
+                for name, shape, *_ in tensors:
+                    if -1 in shape and (count := _count_among(shape, likely, everything)) is not None:
+                        counts.setdefault((name, shape), count)
+        whole = {op.attrs["name"]: math.prod(self._shapes[op]) for op in self._graph.inputs if op in self._shapes}
+        for (name, _), count in counts.items():
+            whole[name] = max(count, whole.get(name, 0))  # a smaller view is a slice
+        for layer in layers:
+            views = [(each.name, each.shape) for each in (*layer.inputs, *layer.outputs)]
+            if len(views) == 2 and _COPY.match(layer.name) and (known := [whole[n] for n, _ in views if n in whole]):
+                whole |= {name: known[0] for name, _ in views if name not in whole}
+            counts |= {view: whole[view[0]] for view in views if view not in counts and view[0] in whole}
         return counts
 
-    def _bytes(self, layer: EngineLayer, link: Link, counts: Mapping[str, int]) -> int | None:
+    def _bytes(self, layer: EngineLayer, link: Link, counts: Mapping[View, int]) -> int | None:
         """Each tensor once. Of a table that is only gathered from or sliced, the part that is taken."""
         picked: dict[int | None, int] = defaultdict(int)
         for op in (op for index in link.layers for op in self._ops[index] if op.prim in _PICKS):
@@ -136,7 +162,7 @@ class NetworkWork:
 
         def size(tensor: EngineTensor, is_read: bool) -> int | None:
             count, width = (
-                counts.get(tensor.name) if -1 in tensor.shape else math.prod(tensor.shape),
+                counts.get((tensor.name, tensor.shape)) if -1 in tensor.shape else math.prod(tensor.shape),
                 item_bytes(tensor.dtype),
             )
             if count is None or width is None:

@@ -1,0 +1,99 @@
+"""Comparing two builds."""
+
+import math
+
+import pytest
+
+from exports import (
+    SMALL_MS,
+    explore_block,
+    layer,
+    line_of,
+    needs_samples,
+    open_sample,
+    open_written,
+    profile_of,
+    small_graph,
+    tensor,
+    write,
+)
+from tripscope import compare, tp
+
+
+def assert_accounts_for_everything(c, a, b):
+    for x, layers in [(a, [group.a for group in c.groups]), (b, [group.b for group in c.groups])]:
+        names = [each.name for side in layers for each in side]
+        assert sorted(names) == sorted(node.name for node in x.stages["engine"].nodes)
+    if a.timings and b.timings:
+        moved = math.fsum(group.delta_ms for group in c.moved)
+        assert moved == pytest.approx(b.timings.total_ms - a.timings.total_ms)
+
+
+@needs_samples
+def test_resnet18_in_float32_and_int8_aligns_convolution_by_convolution():
+    a, b = open_sample("trt8-resnet18-fp32"), open_sample("trt8-resnet18-int8-qat")
+    c = compare(a, b)
+    assert_accounts_for_everything(c, a, b)
+    convolutions = [
+        [[each.name for each in side if each.kind == "CaskConvolution"] for side in (group.a, group.b)]
+        for group in c.groups
+    ]
+    in_order = [[[node.name] for node in x.stages["engine"].nodes if node.kind == "CaskConvolution"] for x in (a, b)]
+    assert [pair for pair in convolutions if any(pair)] == list(map(list, zip(*in_order, strict=True)))
+    assert (c.aligned_by, c.timed_by, c.slowdown) == ("shape", "layers", pytest.approx(1.09568 / 2.123776 - 1))
+    assert (c.moved[0].where, c.moved[0].precisions) == ("conv1", ("f32", "i8"))
+
+
+def test_float16_fuses_the_attention_that_float32_does_not(tmp_path):
+    a, b = explore_block(tp.float32), explore_block(tp.float16)
+    c = compare(a, b)
+    assert_accounts_for_everything(c, a, b)
+    (attention,) = (group for group in c.groups if any("mha" in each.name for each in group.b))
+    assert c.aligned_by == "origin" and attention in c.fused_differently
+    assert (len(attention.a), len(attention.b)) == (3, 1) and line_of("tp.softmax") in attention.lines
+    (up,) = (group for group in c.groups if line_of("tp.relu(hidden)") in group.lines)
+    assert up.where.startswith("up exports.py:") and up in c.changed_precision and up.precisions == ("f32", "f16")
+    assert c.moved == [] and c.slowdown is None and "Time the layers of both" in repr(c)
+    for x in (a, b):
+        x.attach(write(tmp_path / "profile.json", profile_of(x, [(4, 16, 64)])))
+    assert_accounts_for_everything(compare(a, b), a, b)
+    same = compare(b, b)
+    assert (same.fused_differently, same.changed_precision, same.moved, same.slowdown) == ([], [], [], 0)
+
+
+def test_exports_align_by_onnx_node_whatever_the_layers_are_called(tmp_path):
+    a, graph = open_written(tmp_path, small_graph(), SMALL_MS), small_graph("Float")
+    _, conv, shuffle, product, softmax = graph["Layers"]
+    raw = [tensor("raw", [1, 4, 8, 8], "Float")]
+    relu = layer("<i>second</i>", "kgen", raw, conv["Outputs"], ["/stem/act/Relu"])
+    conv |= {"Name": "first", "Outputs": raw, "Metadata": "[ONNX Layer: /stem/conv/Conv]"}
+    layers = [conv, relu, shuffle, product | {"Name": "third"}, softmax | {"Name": "fourth"}]
+    b = open_written(tmp_path, {"Layers": layers}, [2.0, 1.0, 0.0, 0.25, 0.125])
+    c = compare(a, b)
+    assert_accounts_for_everything(c, a, b)
+    assert [(group.where, group.delta_ms) for group in c.moved] == [("stem.conv", 1.75), ("head.fc", -0.25)]
+    assert [group.where for group in c.fused_differently] == ["stem.conv"]
+    assert [group.precisions for group in c.changed_precision] == [("f16", "f32")] * 3
+    assert "b takes 80.0% more time than a" in repr(c)
+    assert "<i>second" not in c._repr_html_() and "&lt;i&gt;second" in c._repr_html_()
+
+
+def test_a_slowdown_never_sets_a_latency_against_a_sum_of_layers(tmp_path):
+    layers, whole = open_written(tmp_path, small_graph(), SMALL_MS), open_written(tmp_path, small_graph(), None, [1.0])
+    both = open_written(tmp_path, small_graph(), [2 * ms for ms in SMALL_MS], [1.5])
+    assert (compare(layers, both).timed_by, compare(layers, both).slowdown) == ("layers", 1)
+    assert (compare(whole, both).timed_by, compare(whole, both).slowdown) == ("latency", 0.5)
+    assert (compare(layers, whole).timed_by, compare(layers, whole).slowdown) == (None, None)
+
+
+def test_layers_that_are_bare_names_align_by_the_nodes_in_them(tmp_path):
+    a = open_written(tmp_path, {"Layers": ["/a/Conv + /a/Relu", "/b/Conv"]}, [1.0, 2.0])
+    b = open_written(tmp_path, {"Layers": ["/a/Conv", "PWN(/a/Relu)", "/b/Conv"]}, [1.0, 0.5, 2.0])
+    assert [(group.where, group.delta_ms) for group in compare(a, b).moved] == [("a", 0.5)]
+
+
+def test_different_models_are_said_to_be(tmp_path):
+    other = open_written(tmp_path, {"Layers": ["Add_1", "Mul_2"]})
+    assert "different models" in repr(compare(open_written(tmp_path, small_graph()), other))
+    with pytest.raises(tp.TripyException, match="what explore or open returns"):
+        compare(other, "graph.json")
