@@ -2,6 +2,8 @@
 
 import json
 
+import onnx
+
 
 def _tensor(index):
     return {"Name": f"t{index}", "Dimensions": [1, 8], "Format/Datatype": "Row major linear FP32"}
@@ -18,3 +20,9 @@ def write_export(folder, times):
     (folder / "graph.json").write_text(json.dumps({"Layers": layers, "Bindings": ["t0", f"t{len(times)}"]}))
     (folder / "profile.json").write_text(json.dumps([{"count": 4}, *rows]))
     return folder / "graph.json", folder / "profile.json"
+
+
+def write_onnx(path, body="y = Log(x)"):
+    text = f'<ir_version: 9, opset_import: ["": 17]> logs (float[batch, 4] x) => (float[batch, 4] y) {{ {body} }}'
+    onnx.save(onnx.parser.parse_model(text), path)
+    return path

@@ -1,9 +1,6 @@
-"""Programs written for nvtripy, the command, and saving."""
+"""Programs written for nvtripy, and saving."""
 
-import base64
-import gzip
 import json
-import re
 import subprocess
 import sys
 
@@ -14,6 +11,7 @@ import tripscope
 from tripscope import tp
 from tripscope.cli import main
 from tripscope_core.files import replacing
+from tripscope_widgets.page import read_page
 
 SCRIPT = """\
 import sys
@@ -32,8 +30,7 @@ if __name__ == "__main__":
 
 
 def reports_in(path):
-    payload = re.search(r'id="tripscope-reports"[^>]*>([^<]*)', path.read_text())[1]
-    return json.loads(gzip.decompress(base64.b64decode(payload)))
+    return read_page(path.read_bytes(), 1 << 30)
 
 
 @pytest.mark.parametrize(
@@ -94,7 +91,7 @@ def test_capturing_again_replaces_the_earlier_capture():
 
 
 def test_importing_loads_nothing_heavy():
-    code = "import sys, tripscope; print(*{name.partition('.')[0] for name in sys.modules})"
+    code = "import sys; from tripscope import *; print(*{name.partition('.')[0] for name in sys.modules})"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert "tripscope" in loaded and not loaded & {"jaxlib", "tensorrt_rtx", "anywidget", "IPython", "cupy", "scipy"}
 

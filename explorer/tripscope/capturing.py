@@ -1,11 +1,14 @@
 """Exploring programs that were written for nvtripy, without editing them."""
 
 import sys
+from collections.abc import Sequence
+from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Self
 
 import tripscope_core
 from tripscope.exploration import Exploration
+from tripscope.report.document import without_source
 from tripscope_core import executable
 from tripscope_core.errors import TripyException
 from tripscope_core.files import StrPath, replacing
@@ -20,20 +23,29 @@ _ALIASES: dict[str, ModuleType] = {
 }
 
 
+def save_page(explorations: Sequence[Exploration], path: StrPath, source: bool) -> None:
+    from tripscope_widgets.page import render_page
+
+    if Path(path).suffix.lower() != ".html":
+        raise TripyException(f"Only a page holds several explorations, so {path} must end in .html.")
+    page = render_page([x.report() if source else without_source(x.report()) for x in explorations])
+    with replacing(path) as file:
+        file.write(page.encode())
+
+
 class Capture:
     """Until it is stopped, `import nvtripy` gives `tp`, and each `tp.compile` adds to `explorations`."""
 
     def __init__(self, display: bool) -> None:
         self.explorations: list[Exploration] = []
         self._display = display
-        for earlier in list(_active):  # as when a notebook's first cell runs again
-            earlier.stop()
-        self._displaced = {name: sys.modules[name] for name in _ALIASES if name in sys.modules}
-        sys.modules.update(_ALIASES)
-        executable.observers.append(self._observe)
+        if not _active:
+            _displaced.update({name: sys.modules[name] for name in _ALIASES if name in sys.modules})
+            sys.modules.update(_ALIASES)
+            executable.observers.append(_observe)
         _active.append(self)
 
-    def _observe(self, lowering: "Lowering") -> None:
+    def _add(self, lowering: "Lowering") -> None:
         from tripscope.subjects.traced import TracedFunction
 
         self.explorations.append(Exploration(TracedFunction(lowering)))
@@ -43,20 +55,18 @@ class Capture:
     def stop(self) -> None:
         if self in _active:
             _active.remove(self)
-            executable.observers.remove(self._observe)
-            for name in _ALIASES:
-                sys.modules.pop(name, None)
-            sys.modules.update(self._displaced)
+            if not _active:
+                executable.observers.remove(_observe)
+                for name in _ALIASES:
+                    sys.modules.pop(name, None)
+                sys.modules.update(_displaced)
+                _displaced.clear()
 
-    def save(self, path: StrPath) -> None:
+    def save(self, path: StrPath, *, source: bool = True) -> None:
         """Writes one HTML page with all the explorations, after building their engines."""
-        from tripscope_widgets.page import render_page
-
         if not self.explorations:
             raise TripyException("There is nothing to save, because tp.compile has not been called.")
-        page = render_page([exploration.report() for exploration in self.explorations])
-        with replacing(path) as file:
-            file.write(page.encode())
+        save_page(self.explorations, path, source)
 
     def __enter__(self) -> Self:
         return self
@@ -69,8 +79,16 @@ class Capture:
 
 
 _active: list[Capture] = []
+_displaced: dict[str, ModuleType] = {}  # nvtripy itself, if it had been imported
+
+
+def _observe(lowering: "Lowering") -> None:
+    """Within a `%%tripscope` cell there can be two. The inner one gets it."""
+    _active[-1]._add(lowering)
 
 
 def capture(display: bool = True) -> Capture:
     """Makes `import nvtripy as tp` work, and explores every `tp.compile`. In a notebook each one is displayed."""
+    for earlier in list(_active):  # as when a notebook's first cell runs again
+        earlier.stop()
     return Capture(display)

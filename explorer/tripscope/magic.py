@@ -2,10 +2,16 @@
 
 import ast
 import inspect
+from collections import ChainMap
 from collections.abc import Callable
 from typing import Any
 
+import tripscope
+
 _NESTING_SEARCHED = 8
+_HELPER = "_tripscope_call"
+#: What each cell displayed when it last ran, by the cell's id.
+_displayed: dict[str, list["tripscope.Exploration"]] = {}
 
 
 def _holds_input(value: Any, depth: int = _NESTING_SEARCHED) -> bool:
@@ -26,10 +32,17 @@ def _is_model(function: Callable[..., Any]) -> bool:
     return not (is_ours or inspect.isbuiltin(function) or inspect.isclass(function))
 
 
-def _call_parts(call: ast.Call) -> ast.expr:
-    """Rewrites `f(...)` as an expression whose value is `f` and its arguments."""
-    collector = ast.parse("lambda f, /, *args, **kwargs: (f, args, kwargs)", mode="eval").body
-    return ast.copy_location(ast.Call(collector, [call.func, *call.args], call.keywords), call)
+def _call_or_explore(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    is_explored = _is_model(function) and _holds_input([args, kwargs])
+    return tripscope.explore(function, *args, kwargs=kwargs) if is_explored else function(*args, **kwargs)
+
+
+def _replace_displayed(shell: Any, explorations: list["tripscope.Exploration"]) -> None:
+    """Running a cell again clears its output, but Jupyter would keep the old widgets, and their models, for good."""
+    if cell := getattr(shell, "parent_header", {}).get("metadata", {}).get("cellId"):
+        for earlier in _displayed.get(cell, []):
+            earlier.close()
+        _displayed[cell] = explorations
 
 
 def run_cell(shell: Any, line: str, cell: str) -> Any:
@@ -39,8 +52,7 @@ def run_cell(shell: Any, line: str, cell: str) -> Any:
     `model(x)`, that call is explored instead of being made. `%%tripscope NAME` also assigns the exploration to NAME.
     """
     from IPython.core.error import UsageError
-
-    import tripscope
+    from IPython.display import display
 
     name = line.strip()
     if name and not name.isidentifier():
@@ -51,25 +63,24 @@ def run_cell(shell: Any, line: str, cell: str) -> Any:
     statements = shell.compile.ast_parse(source, file).body
     last = statements.pop().value if statements and isinstance(statements[-1], ast.Expr) else ast.Constant(None)
 
-    def evaluate(expression: ast.expr) -> Any:
-        code = shell.compile(ast.fix_missing_locations(ast.Expression(expression)), file, "eval")
-        return eval(code, shell.user_global_ns, shell.user_ns)
-
     with tripscope.Capture(display=True) as captured:
+        made = captured.explorations
+        _replace_displayed(shell, made)
         try:
             exec(shell.compile(ast.Module(statements, []), file, "exec"), shell.user_global_ns, shell.user_ns)
-            if isinstance(last, ast.Call) and not captured.explorations:
-                function, args, kwargs = evaluate(_call_parts(last))
-                is_explored = _is_model(function) and _holds_input([args, kwargs])
-                result = tripscope.explore(function, *args, kwargs=kwargs) if is_explored else function(*args, **kwargs)
-            else:
-                result = evaluate(last)
+            if isinstance(last, ast.Call) and not made:
+                last.func, last.args = ast.Name(_HELPER, ast.Load()), [last.func, *last.args]
+            # The cell's own frame makes the call, so that errors and inputs lead to its line.
+            code = shell.compile(ast.fix_missing_locations(ast.Expression(last)), file, "eval")
+            result = eval(code, shell.user_global_ns, ChainMap(shell.user_ns, {_HELPER: _call_or_explore}))
+            if isinstance(result, tripscope.Exploration):
+                made.append(result)
+                display(result)  # type: ignore[no-untyped-call,unused-ignore]
+                result = None  # or `Out` would keep the model for good
         finally:
-            if name and captured.explorations:  # a compile that failed is worth a look too
-                shell.user_ns[name] = captured.explorations[-1]
-    if isinstance(result, tripscope.Exploration):
-        shell.user_ns |= {name: result} if name else {}
-    elif not captured.explorations:
+            if name and made:  # a compile that failed is worth a look too
+                shell.user_ns[name] = made[-1]
+    if not made:
         raise UsageError("The cell has run, but there was nothing to explore. End it with a call such as model(x).")
     return result
 

@@ -56,6 +56,10 @@ def read_subjects(path: StrPath, model_options: Mapping[str, Any]) -> list[Subje
     """Only a page can hold more than one. `model_options` are those that only an ONNX model takes, or None."""
     check_readable(path)
     suffix, given = Path(path).suffix.lower(), {key: each for key, each in model_options.items() if each is not None}
+    if suffix == ".onnx":
+        from tripscope.onnx_import import open_onnx
+
+        return [open_onnx(path, **given)]
     if given:
         raise TripyException(f"Only an ONNX model takes {' and '.join(given)}, and {path} is not an .onnx file.")
     if suffix in (".html", ".htm"):

@@ -1,0 +1,1 @@
+"""The parts of the `tripscope` command, which docs/command.md describes."""

@@ -1,0 +1,151 @@
+"""The command's arguments. Nothing here imports NumPy, so help and mistakes are answered at once."""
+
+import argparse
+import difflib
+import math
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from tripscope import __version__
+
+SEVERITIES = ("error", "warning", "note")
+#: The kinds of finding that take example values to find, and then the others.
+KINDS_FROM_VALUES = ("nan-input", "near-limit", "non-finite", "run-failed", "saturation")
+KINDS = (
+    *KINDS_FROM_VALUES, "default-shape", "divergence", "extension", "frozen-dim", "frozen-value", "index-out-of-range",
+    "inserted-cast", "invalid-shape", "layout-copy", "library-bug", "names-only", "opaque", "quadratic-cumsum",
+    "unfused-attention", "unsupported",
+)  # fmt: skip
+OUTPUT_SUFFIXES = (".html", ".json", ".mlir", ".dot", ".engine")
+DEFAULT_SLOWDOWN = 5.0
+
+_USAGE = """\
+tripscope FILE [option ...] [-- ARGUMENT ...]
+       tripscope doctor
+       tripscope profile ENGINE [-o profile.json]"""
+_DESCRIPTION = """\
+Shows what TensorRT makes of a model. FILE is one of:
+  model.onnx    an ONNX model, whose engine is then built
+  script.py     an nvtripy script, which is run with the ARGUMENTs; each tp.compile is reported
+  graph.json    what trtexec --exportLayerInfo wrote
+  report.html   a page or a .json report that tripscope saved
+
+`doctor` says what this machine can do, and `profile` times an engine. Each has its own --help."""
+_EPILOG = """\
+examples:
+  tripscope model.onnx --shape input_ids=1x128 -o model.html
+  tripscope graph.json --profile profile.json -o model.html
+  tripscope script.py --fail-on warning --json
+  tripscope graph.json --profile profile.json --baseline release.json --max-slowdown 3
+
+exit status:
+  0  all is well
+  1  a file, the script, the lowering or the build failed, or a check could not be made
+  2  the arguments are wrong
+  3  --fail-on or --baseline found something"""
+
+
+def _shape(text: str) -> tuple[str, list[tuple[int, ...]]]:
+    """The input's name, and the min, opt and max of each dim."""
+    name, _, listed = text.rpartition("=")
+    shapes = listed.split(",")
+    if not name or len(shapes) not in (1, 3) or not all(re.fullmatch(r"[0-9]{1,10}(x[0-9]{1,10})*", s) for s in shapes):
+        raise argparse.ArgumentTypeError(f"{text!r} is not such as ids=1x128, or ids=1x1,1x128,8x512 for min,opt,max")
+    sizes = [tuple(map(int, shape.split("x"))) for shape in shapes * (3 // len(shapes))]
+    if len(set(map(len, sizes))) > 1:
+        raise argparse.ArgumentTypeError(f"the min, opt and max of {name} have different ranks")
+    return name, list(zip(*sizes, strict=True))
+
+
+def _conditions(text: str) -> list[str]:
+    words, known = [word.strip() for word in text.split(",")], ["any", *SEVERITIES, *sorted(KINDS)]
+    for word in (word for word in words if word not in known):
+        near = difflib.get_close_matches(word, known, 1)
+        advice = f"Did you mean {near[0]}?" if near else f"Choose from {', '.join(known)}."
+        raise argparse.ArgumentTypeError(f"{word!r} is neither a severity nor a kind of finding. {advice}")
+    return words
+
+
+def percentage(text: str) -> float:
+    if not 0 <= (value := float(text.removesuffix("%"))) < math.inf:
+        raise ValueError
+    return value
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "tripscope", _USAGE, _DESCRIPTION, _EPILOG, formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,  # or each new option could break a short form that someone relies on
+    )  # fmt: skip
+    parser.add_argument("file", type=Path, metavar="FILE", help=argparse.SUPPRESS)
+    parser.add_argument("--version", action="version", version=f"tripscope {__version__}")
+
+    add = parser.add_argument_group("output").add_argument
+    suffixes = f"write the explorer (.html), or {', '.join(OUTPUT_SUFFIXES[1:])}; may be repeated"
+    add("-o", "--output", type=Path, action="append", default=[], metavar="FILE", help=suffixes)
+    add("--no-source", action="store_true", help="leave the text of source files out of a page or a report")
+    add("--json", action="store_true", help="print the summary as JSON")
+    add("-q", "--quiet", action="store_true", help="print only what is wrong")
+
+    add = parser.add_argument_group("the model").add_argument
+    shape = "of an ONNX input; or three, as NAME=MIN,OPT,MAX; may be repeated"
+    add("--shape", type=_shape, action="append", default=[], metavar="NAME=1x128", help=shape)
+    add("--examples", type=Path, metavar="FILE.npz", help="the inputs' values by name, for numerical findings")
+    level = "of TensorRT's builder, for ONNX (default: 3)"
+    add("--optimization-level", type=int, choices=range(6), metavar="0..5", help=level)
+
+    add = parser.add_argument_group("times").add_argument
+    profile = "from `tripscope profile`, or trtexec's --exportProfile or --exportTimes; may be repeated"
+    add("--profile", type=Path, action="append", default=[], metavar="FILE", help=profile)
+    add("--measure", action="store_true", help="time the engine on this machine's GPU")
+
+    add = parser.add_argument_group("checks, for CI").add_argument
+    what = "fail on findings: any; error, warning or note, with all that is graver; or kinds, with commas"
+    add("--fail-on", type=_conditions, action="extend", default=[], metavar="WHAT", help=what)
+    add("--baseline", type=Path, metavar="REPORT", help="compare with a saved report, and fail if this is slower")
+    slowdown = f"how much slower it may be (default: {DEFAULT_SLOWDOWN:g})"
+    add("--max-slowdown", type=percentage, metavar="PERCENT", help=slowdown)
+    return parser
+
+
+def is_script(path: Path) -> bool:
+    return path.suffix.lower() == ".py"
+
+
+def _is_same(first: Path, second: Path) -> bool:
+    return os.path.exists(first) and os.path.exists(second) and os.path.samefile(first, second)
+
+
+def _mistake(options: argparse.Namespace) -> str | None:
+    """What can be told before a long build, and before a file is overwritten."""
+    inputs = list(filter(None, [options.file, *options.profile, options.examples, options.baseline]))
+    for path in inputs:
+        if not os.path.exists(path):
+            return f"{path} does not exist"
+    for path in options.output:
+        if path.suffix.lower() not in OUTPUT_SUFFIXES:
+            return f"{path} must end in one of {', '.join(OUTPUT_SUFFIXES)}"
+        if os.path.isdir(path) or not os.path.isdir(path.parent):
+            return f"{path} must be a file in a folder that exists"
+        if any(_is_same(path, each) for each in inputs):
+            return f"{path} is an input, and would be overwritten"
+    if options.file.suffix.lower() != ".onnx" and (options.shape or options.optimization_level is not None):
+        return "--shape and --optimization-level are for an .onnx file"
+    if len(dict(options.shape)) < len(options.shape):
+        return "--shape names an input twice"
+    if options.script_arguments and not is_script(options.file):
+        return "only a script takes arguments after --"
+    if options.max_slowdown is not None and not options.baseline:
+        return "--max-slowdown needs --baseline"
+    return "give either --profile or --measure" if options.profile and options.measure else None
+
+
+def parse(words: Sequence[str]) -> argparse.Namespace:
+    parser, split = _parser(), words.index("--") if "--" in words else len(words)
+    options = parser.parse_args(words[:split])
+    options.script_arguments = words[split + 1 :]
+    if mistake := _mistake(options):
+        parser.error(mistake)
+    return options

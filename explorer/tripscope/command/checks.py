@@ -1,0 +1,49 @@
+"""The checks that can fail a CI job. One that cannot be made fails too, and never passes in silence."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from tripscope.command.arguments import KINDS_FROM_VALUES, SEVERITIES
+from tripscope.command.outcome import FAILED, FOUND, Failure
+from tripscope.exploration import Exploration
+from tripscope.timing.section import numbered
+from tripscope_core.errors import TripyException
+
+if TYPE_CHECKING:
+    from tripscope.comparing import Comparison
+
+
+def check_findings(x: Exploration, conditions: Sequence[str]) -> Iterator[Failure]:
+    named = [index for index, severity in enumerate(SEVERITIES) if severity in conditions or "any" in conditions]
+    severities = SEVERITIES[: max(named, default=-1) + 1]
+    kinds = Counter(each.kind for each in x.findings if each.kind in conditions or each.severity in severities)
+    if kinds:
+        listed = ", ".join(f"{count} {kind}" for kind, count in kinds.items())
+        yield Failure(FOUND, f"{x.name} has findings: {listed}.")
+    unchecked = [kind for kind in conditions if kind in KINDS_FROM_VALUES and kind not in kinds]
+    if unchecked and not x.error and "statistics" not in x.report():
+        yield Failure(FAILED, f"{x.name} cannot be checked for {unchecked[0]} without example values. Use --examples.")
+
+
+def counterparts(explorations: Sequence[Exploration], baselines: Sequence[Exploration]) -> list[Exploration]:
+    """The baseline of each. Unless there is one of both, they pair off by name, and in order where a name repeats."""
+    if len(explorations) == len(baselines) == 1:
+        return list(baselines)
+    by_name = dict(zip(numbered(x.name for x in baselines), baselines, strict=True))
+    try:
+        return [by_name[key] for key in numbered(x.name for x in explorations)]
+    except KeyError as error:
+        names = ", ".join(x.name for x in baselines)
+        raise TripyException(f"The baseline has no counterpart of {error.args[0][0]}. It holds {names}.") from None
+
+
+def check_speed(comparison: "Comparison", percent: float) -> Iterator[Failure]:
+    name, slowdown = comparison.b.name, comparison.slowdown
+    if comparison.b.source is None:
+        yield Failure(FAILED, f"{name} has no times to compare with the baseline. Use --profile or --measure.")
+    elif slowdown is None:
+        yield Failure(FAILED, f"{name} and its baseline need both a latency, or both the times of their layers.")
+    elif round(100 * slowdown, 9) > percent:
+        by = "median latency" if comparison.timed_by == "latency" else "the sum of its layers"
+        yield Failure(FOUND, f"{name} is {slowdown:.1%} slower than its baseline by {by}, and {percent:g}% is allowed.")

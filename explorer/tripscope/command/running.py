@@ -1,0 +1,141 @@
+"""The command's steps: open, lower, time, write, check."""
+
+import argparse
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from tripscope.capturing import capture, save_page
+from tripscope.command import checks
+from tripscope.command.arguments import DEFAULT_SLOWDOWN, is_script
+from tripscope.command.examples import read_examples
+from tripscope.command.outcome import FAILED, Failure, Outcome
+from tripscope.command.progress import StatusLine
+from tripscope.command.script import run_script
+from tripscope.exploration import Exploration
+from tripscope.opening import read_subjects
+from tripscope_core.errors import TripyException
+from tripscope_core.files import check_readable
+
+
+class Run:
+    """Once a model is open, a step that fails is noted and the others go on, so that a long build is not lost."""
+
+    def __init__(self, options: argparse.Namespace, status: StatusLine) -> None:
+        self._options, self._status = options, status
+        self.outcome = Outcome()
+
+    @contextmanager
+    def _step(self, label: str) -> Iterator[None]:
+        try:
+            with self._status.showing(label):
+                yield
+        except TripyException as error:
+            self.outcome.failures.append(Failure(FAILED, error.message))
+
+    def _from_script(self) -> list[Exploration]:
+        options = self._options
+        check_readable(options.file)
+        with capture(display=False) as captured:
+            if not run_script(options.file, options.script_arguments, options.json):
+                self.outcome.failures.append(Failure(FAILED, f"{options.file} failed."))
+        if not captured.explorations:
+            raise TripyException(f"There is nothing to report, because {options.file} called no tp.compile.")
+        return captured.explorations
+
+    def _open(self) -> list[Exploration]:
+        options = self._options
+        examples = options.examples and read_examples(options.examples)
+        if not is_script(options.file):
+            given = {"shapes": dict(options.shape) or None, "optimization_level": options.optimization_level}
+            with self._status.showing(f"Reading {options.file}"):
+                return list(map(Exploration, read_subjects(options.file, given | {"examples": examples})))
+        explorations = self._from_script()
+        if examples:
+            with self._step("Checking the examples"):
+                _share_examples(examples, [x for x in explorations if not x.error])
+        return explorations
+
+    def _lower(self, x: Exploration) -> None:
+        subject = x._subject
+
+        def follow() -> None:
+            left = [stage["name"] for stage in subject.report()["stages"] if stage["status"] in ("waiting", "building")]
+            doing = "examining it" if not left else "building the engine" if left == ["engine"] else f"making {left[0]}"
+            self._status.label = f"{x.name}: {doing}"
+
+        with self._step(f"{x.name}: lowering"):
+            if self._status.is_shown:
+                subject.listeners.append(follow)
+            x.report()
+            subject.listeners.clear()
+            self.outcome.explorations.append(x)
+            if x.error:
+                raise TripyException(f"{x.name}: {x.error.message.splitlines()[0] if x.error.message else 'failed'}")
+
+    def _time(self, explorations: list[Exploration]) -> None:
+        if self._options.profile:
+            with self._step("Reading the profile"):
+                _only(explorations, "--profile").attach(self._options.profile)
+        for x in (x for x in explorations if self._options.measure and not x.error):
+            with self._step(f"{x.name}: timing the engine"):
+                x.profile()
+
+    def _write(self, explorations: list[Exploration], path: Path) -> None:
+        with self._step(f"Writing {path}"):
+            if len(explorations) > 1 and path.suffix.lower() == ".html":
+                save_page(explorations, path, not self._options.no_source)
+            else:
+                _only(explorations, f"A {path.suffix} file").save(path, source=not self._options.no_source)
+            self.outcome.written.append(str(path))
+
+    def _compare(self, explorations: list[Exploration], baselines: list[Exploration]) -> None:
+        from tripscope.comparing import compare
+
+        percent = DEFAULT_SLOWDOWN if self._options.max_slowdown is None else self._options.max_slowdown
+        with self._step("Comparing with the baseline"):
+            for x, baseline in zip(explorations, checks.counterparts(explorations, baselines), strict=True):
+                if not x.error:
+                    self.outcome.comparisons[x] = compare(baseline, x)
+                    self.outcome.failures += checks.check_speed(self.outcome.comparisons[x], percent)
+
+    def run(self) -> None:
+        options = self._options
+        try:
+            baselines = _read_baselines(options.baseline) if options.baseline else []
+            opened = self._open()
+        except TripyException as error:
+            self.outcome.failures.append(Failure(FAILED, error.message))
+            return
+        for x in opened:
+            self._lower(x)
+        if explorations := self.outcome.explorations:
+            self._time(explorations)
+            for path in options.output:
+                self._write(explorations, path)
+            for x in explorations if options.fail_on else []:
+                self.outcome.failures += checks.check_findings(x, options.fail_on)
+            if baselines:
+                self._compare(explorations, baselines)
+
+
+def _only(explorations: list[Exploration], what: str) -> Exploration:
+    if len(explorations) > 1:
+        raise TripyException(f"{what} is for one model, and there are {len(explorations)}.")
+    return explorations[0]
+
+
+def _read_baselines(path: Path) -> list[Exploration]:
+    baselines = [] if path.suffix.lower() == ".onnx" else list(map(Exploration, read_subjects(path, {})))
+    if not any(x.timings for x in baselines):
+        raise TripyException(f"The baseline {path} has no times. Save a report with --profile or --measure, and -o.")
+    return baselines
+
+
+def _share_examples(examples: dict[str, object], explorations: list[Exploration]) -> None:
+    """Each function takes those that are named as its inputs are."""
+    inputs = dict.fromkeys(name for x in explorations for name in x.examples)
+    if strangers := [name for name in examples if name not in inputs]:
+        raise TripyException(f"There is no input {strangers[0]!r} for its example. The inputs are {', '.join(inputs)}.")
+    for x in explorations:
+        x.examples = {name: examples[name] for name in x.examples if name in examples}
