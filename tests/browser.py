@@ -31,13 +31,13 @@ def chromium():
 
 class Lab:
     def __init__(self, folder, url, token):
-        self.folder, self._url, self._token = folder, url, token
+        self.folder, self.url, self.token = folder, url, token
 
     def run_notebook(self, page, notebook):
         """Opens a copy of the notebook and starts all its cells."""
         name = f"{notebook.stem}-{secrets.token_hex(3)}"
         shutil.copy(notebook, self.folder / f"{name}.ipynb")
-        page.goto(f"{self._url}lab/workspaces/{name}/tree/{name}.ipynb?token={self._token}")
+        page.goto(f"{self.url}lab/workspaces/{name}/tree/{name}.ipynb?token={self.token}")
         page.wait_for_function(
             "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'",
             timeout=90_000,
@@ -59,7 +59,7 @@ class Lab:
 
 
 @contextmanager
-def jupyter_lab(folder):
+def jupyter_lab(folder, python=sys.executable, application="jupyterlab"):
     """Serves `folder` on this machine's loopback, with settings of its own."""
     home, token = folder / ".jupyter", secrets.token_hex(16)
     for plugin, settings in _SETTINGS.items():
@@ -73,7 +73,7 @@ def jupyter_lab(folder):
     options += [f"--IdentityProvider.token={token}", "--LabApp.extension_manager=readonly"]
     with (home / "log").open("w") as log:
         server = subprocess.Popen(
-            [sys.executable, "-m", "jupyterlab", *options], cwd=folder, env=environment, stdout=log, stderr=log
+            [python, "-m", application, *options], cwd=folder, env=environment, stdout=log, stderr=log
         )
     try:
         info, deadline = home / "runtime" / f"jpserver-{server.pid}.json", time.monotonic() + 60
