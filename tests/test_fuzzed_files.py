@@ -1,14 +1,21 @@
 """Any bytes give a result or a clear error."""
 
+import base64
+import contextlib
 import json
+import re
 
 import pytest
 
+import tripscope
 from fuzzing import ROUNDS, count_refusals, damaged_copies, damaged_json
+from small_files import write_export
 from support import ROOT
 from tripscope import tp
+from tripscope.command.outcome import Outcome
 from tripscope_core.engine.build import read_messages
 from tripscope_core.engine.log import parse_layers
+from tripscope_widgets import payload
 
 FIXTURES = ROOT / "tests" / "fixtures"
 EXECUTABLE = json.loads((FIXTURES / "executable-v1.json").read_text())
@@ -70,3 +77,68 @@ def test_a_line_that_repeats_itself_does_not_hang_the_log_reader(part):
             assert len(parse_layers(start + end)) == 1
         except tp.TripyException as error:
             assert "not known" in error.message
+
+
+def use_everything(x, folder):
+    """Whatever opens must also work. Asking for what a report does not hold is an ordinary refusal."""
+    outcome = Outcome()
+    outcome.explorations.append(x)
+    json.dumps([outcome.text(), outcome.as_json(), repr(x), str(x.error), x.report()], allow_nan=False)
+    [(each.message, each.lines, repr(each)) for each in (*x.checks, *x.findings)]
+    [(node.lines, node.time_ms) for stage in x.stages.values() for node in stage.nodes]
+    payload.split(x.report())
+    for use in (
+        lambda: x.timings and (repr(x.timings), x.timings.by_line(), x.timings.by_module(), x.timings.by_precision()),
+        lambda: [(repr(each), each._repr_html_()) for each in [tripscope.compare(x, x)]],
+        lambda: [repr(x.statistics(node, name)) for name, stage in x.stages.items() for node in stage.nodes[:1]],
+        lambda: [(cursor.step("line"), cursor.down(), repr(cursor)) for cursor in [x.debug()]],
+        lambda: repr(x.precision()),
+        lambda: repr(x.bisect()),
+        lambda: x.save(folder / "f.dot"),
+        lambda: x.save(folder / "f.mlir"),
+    ):
+        with contextlib.suppress(tp.TripyException):
+            use()
+
+
+@pytest.fixture
+def opener(tmp_path, monkeypatch):
+    monkeypatch.setattr("os.fsync", lambda descriptor: None)
+
+    def opener(name, profile=None):
+        def use(data):
+            (tmp_path / name).write_bytes(data)
+            use_everything(tripscope.open(tmp_path / name, profile, which=0), tmp_path)
+
+        return use
+
+    return opener
+
+
+@pytest.mark.parametrize("path", sorted((FIXTURES / "reports").glob("*.json")), ids=lambda path: path.stem)
+def test_reports(opener, path):
+    rounds = ROUNDS if "timed" in path.name else ROUNDS // 3
+    for cases in (damaged_copies(path.read_bytes(), rounds), damaged_json(json.loads(path.read_text()), rounds)):
+        assert rounds / 3 < count_refusals(cases, opener("f.json")) < rounds
+
+
+def test_pages(opener):
+    page = (FIXTURES / "reports" / "v1-page.html").read_bytes()
+    head = re.search(rb'data-part="head">([^<]*)', page)[1]
+    lines = payload.unpack(base64.b64decode(head), 1 << 20)
+    heads = [*damaged_copies(lines, ROUNDS // 3), *damaged_json(json.loads(lines), ROUNDS // 3)]
+    repacked = ((label, page.replace(head, base64.b64encode(payload.compress(data)))) for label, data in heads)
+    for cases in (damaged_copies(page), repacked):
+        assert ROUNDS / 4 < count_refusals(cases, opener("f.html")) < ROUNDS
+
+
+def test_exports(opener, tmp_path):
+    graph, profile = write_export(tmp_path / "export", {"a + b": 0.5, "{ForeignNode[c...d]}": 1.0})
+    for cases in (damaged_copies(graph.read_bytes()), damaged_json(json.loads(graph.read_text()))):
+        assert 0 < count_refusals(cases, opener("f.json", profile)) < ROUNDS
+
+    def attach(data):
+        profile.write_bytes(data)
+        opener("f.json", profile)(graph.read_bytes())
+
+    assert 0 < count_refusals(damaged_copies(profile.read_bytes()), attach) < ROUNDS

@@ -1,6 +1,7 @@
 """Opening saved reports."""
 
 import json
+import os
 
 import numpy as np
 import pytest
@@ -123,3 +124,14 @@ def test_a_trtexec_export_opens_with_its_profile_and_survives_saving(tmp_path):
     again = tripscope.open(tmp_path / "again.html")
     assert [(node.name, node.time_ms) for node in again.stages["engine"].nodes] == [("first", 0.25), ("second", 0.5)]
     assert tripscope.compare(x, again).b.total_ms == 0.75
+
+
+def test_an_error_shows_the_saved_line_and_no_file_that_the_report_names_is_opened(tmp_path):
+    x = tripscope.explore(lambda é: ("été", é + 0.5), np.ones(2, np.int32))
+    report = as_data(x)
+    os.mkfifo(tmp_path / "pipe")  # opening it would wait for ever
+    report["sources"][0]["path"] = str(tmp_path / "pipe")
+    (tmp_path / "f.json").write_text(json.dumps(report))
+    opened = tripscope.open(tmp_path / "f.json")
+    assert str(opened.error) == str(x.error).replace(__file__, str(tmp_path / "pipe"))
+    assert as_data(opened) == report

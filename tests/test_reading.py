@@ -8,11 +8,14 @@ import random
 import pytest
 
 from tripscope import reading, tp
-from tripscope.reading import read_json
 from tripscope_core.files import replacing
 from tripscope_core.json_text import MAX_NESTING, parse_json
 
 VALUE = {"name": 'modèle 𠀀 "[{\\', "rows": [1.5e-7, -2, True, None, {"nan": "inf -nan"}]}
+
+
+def read_json(path):
+    return parse_json(reading.read_bytes(path), path)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])

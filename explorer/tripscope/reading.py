@@ -1,9 +1,7 @@
 """Reads the files that users open, within the limits of docs/limits.md."""
 
-from typing import Any
 
 from tripscope_core.files import StrPath, read_file
-from tripscope_core.json_text import parse_json
 
 #: For a report, a page's reports once they are unpacked, or an export. The report of 50,000 ops takes a fifth of it.
 MAX_BYTES = 1 << 30
@@ -12,8 +10,3 @@ MAX_BYTES = 1 << 30
 def read_bytes(path: StrPath) -> bytes:
     """Refuses, with the cause, anything but an ordinary file that is neither empty nor too large."""
     return read_file(path, MAX_BYTES)
-
-
-def read_json(path: StrPath) -> Any:
-    """`parse_json` says what it accepts."""
-    return parse_json(read_bytes(path), path)

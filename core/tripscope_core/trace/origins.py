@@ -30,8 +30,8 @@ class Frame(NamedTuple):
     def span(self, first: str, last: str) -> tuple[int, int]:
         """The columns in characters, given the text of the first and the last line."""
         return (
-            len(first.encode()[: self.column].decode(errors="ignore")),
-            len(last.encode()[: self.end_column].decode(errors="ignore")),
+            len(first.encode(errors="replace")[: self.column].decode(errors="ignore")),
+            len(last.encode(errors="replace")[: self.end_column].decode(errors="ignore")),
         )
 
     def excerpt(self, text: str | None = None) -> str:

@@ -21,6 +21,10 @@ def _label(path: str) -> str:
     return " ".join(cell) if cell else os.path.basename(path)
 
 
+def _in_bytes(line: str, column: int) -> int:
+    return column if line.isascii() else len(line[:column].encode(errors="replace"))
+
+
 class Tables:
     """Each method adds an entry unless it is there already, and gives its index."""
 
@@ -48,13 +52,24 @@ class Tables:
             setattr(tables, name, report.get(name, []))
         tables._sources = {source["path"]: index for index, source in enumerate(tables.sources)}
         for index, frame in enumerate(tables.frames):
-            span = frame["line"], frame["column"], frame["end_line"], frame["end_column"]
+            first, last = (tables._text(frame["source"], frame[end]) for end in ("line", "end_line"))
+            span = (
+                frame["line"],
+                _in_bytes(first, frame["column"]),
+                frame["end_line"],
+                _in_bytes(last, frame["end_column"]),
+            )
             tables._read_frames.append(Frame(tables.sources[frame["source"]]["path"], *span, frame["function"]))
             tables._frames[tables._read_frames[-1]] = index
         return tables
 
+    def _text(self, source: int, line: int) -> str:
+        return "".join(self.sources[source]["lines"][line - 1 : line])
+
     def read_stack(self, stack: Sequence[int]) -> Stack:
-        return Stack.of(self._read_frames[frame] for frame in stack)
+        """Its excerpts are of the saved text. The files that a report names may have changed, and are never opened."""
+        texts = [self._text(self.frames[frame]["source"], self.frames[frame]["line"]) for frame in stack]
+        return Stack.of((self._read_frames[frame] for frame in stack), texts)
 
     def read_checks(self) -> list[Check]:
         verdicts: list[Verdict] = []
