@@ -7,51 +7,17 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from tripscope_core.dtypes import Array
-from tripscope_core.engine.bindings import is_error, listening, logger, tensorrt
+from tripscope_core.engine.bindings import tensorrt
 from tripscope_core.engine.network import Network
+from tripscope_core.engine.onnx_parser import NODE_KEY, parse
 from tripscope_core.engine.ordering import in_running_order, inputs_of, kind_of, outputs_of, typed_layers
 from tripscope_core.engine.writer import NAME, Source
 from tripscope_core.errors import TripyException
 from tripscope_core.trace.graph import Op
 from tripscope_core.trace.origins import NO_STACK
 
-#: The parser is given a model whose nodes have been renamed to this form, since their own names may be absent or equal.
-NODE_KEY = re.compile(r"node#(\d+)#")
 _SAFE_NAME = re.compile(r"[A-Za-z0-9/][A-Za-z0-9_.:/-]{0,200}")  # in the builder's log, which escapes nothing
 _CHUNK = 1 << 24
-
-
-def node_key(index: int) -> str:
-    return f"node#{index}#"
-
-
-class Refusal(NamedTuple):
-    node: int | None
-    message: str
-
-
-def _refusal(error: Any) -> Refusal:
-    lines = [line for line in error.desc().splitlines() if is_error("ERROR", line)]
-    key = NODE_KEY.search(error.node_name()) or NODE_KEY.search(error.desc())
-    text = " ".join(line for line in lines if not line.startswith("Invalid Node - ")) or error.code().name
-    text = re.sub(r" In \w+ at /\S+:\d+", "", NODE_KEY.sub("this node", text))
-    return Refusal(int(key[1]) if key else None, text[:1000])
-
-
-def parse(
-    definition: Any, model: bytes, path: str, reaching: Callable[[int], None] = lambda node: None
-) -> tuple[Any, list[Refusal]]:
-    """Fills the network, and gives the parser, which owns the weights. A malformed model can kill the process."""
-
-    def listen(severity: str, message: str) -> None:
-        if message.startswith("Parsing node: ") and (key := NODE_KEY.search(message)):
-            reaching(int(key[1]))
-
-    with listening(listen):
-        parser = tensorrt().OnnxParser(definition, logger())
-        parsed = parser.parse(model, os.fsencode(path))
-    refusals = [_refusal(parser.get_error(index)) for index in range(parser.num_errors)]
-    return parser, [] if parsed else refusals or [Refusal(None, "The parser gave no reason.")]
 
 
 def stamp(path: str) -> tuple[int, ...]:
@@ -190,6 +156,7 @@ class OnnxNetwork(Network):
                 profile.set_shape_input(name, *[self._blueprint.values[own]] * 3)
             else:
                 raise TripyException(
-                    f"The values of the input {own!r} decide a shape, so TensorRT needs them. Give it an example."
+                    f"The values of the input {own!r} decide a shape, so TensorRT needs them. Open the model with an "
+                    "example for it."
                 )
         return profile

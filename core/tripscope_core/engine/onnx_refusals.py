@@ -1,9 +1,112 @@
-"""Finds all the nodes that NVIDIA's parser refuses."""
+"""Finds all the nodes that NVIDIA's parser refuses.
 
+The parser checks each node's op and attributes, and only then translates them, up to the first that fails. So the
+refused nodes are cut out, their results become inputs, and it is asked again. ONNX's shape inference can crash, so this
+is for the child process.
+"""
+
+import contextlib
+import math
+import time
 from collections.abc import Callable, Iterator
 
-from tripscope_core.engine.from_onnx import Refusal
+import onnx
+from onnx import TensorProto
+
+from tripscope_core.engine.onnx_graphs import ELEMENTS, all_graphs, all_nodes, subgraphs, true_inputs
+from tripscope_core.engine.onnx_parser import NODE_KEY, UNKNOWN_OP, Refusal
+
+MOST_SECONDS = 30
+_LONGEST_PARAMETER = 1024  # inference reads the values of shapes and axes, and needs no weights
+_GUESS = onnx.helper.make_tensor_type_proto(TensorProto.FLOAT, [])
+
+
+def _number(node: onnx.NodeProto) -> int:
+    return int(NODE_KEY.findall(node.name)[0])
+
+
+def _is_usable(of: onnx.TypeProto) -> bool:
+    return of.tensor_type.elem_type in ELEMENTS and of.tensor_type.HasField("shape")
+
+
+def _inferred_types(model: onnx.ModelProto) -> dict[str, onnx.TypeProto]:
+    light = onnx.ModelProto()
+    light.CopyFrom(model)
+    for graph in all_graphs(light.graph):
+        for tensor in graph.initializer:
+            if math.prod(tensor.dims) > _LONGEST_PARAMETER:
+                tensor.ClearField("raw_data")
+    with contextlib.suppress(Exception):  # what the file states will have to do
+        light = onnx.shape_inference.infer_shapes(light, data_prop=True)
+    return {each.name: each.type for graph in all_graphs(light.graph) for each in (*graph.value_info, *graph.output)}
+
+
+class _Remainder:
+    """What is left of a model. An input is `doubtful` if a node may refuse it, and yet take what it stands for."""
+
+    def __init__(self, data: bytes) -> None:
+        self.model = model = onnx.ModelProto.FromString(data)
+        for graph in all_graphs(model.graph):
+            graph.node.sort(key=_number)  # makers first
+        self.kinds = {_number(node): (node.domain, node.op_type) for node, _ in all_nodes(model.graph.node)}
+        self._types = _inferred_types(model)
+        self._inputs = {each.name for each in model.graph.input}
+        self._varying = {each.name for graph in all_graphs(model.graph) for each in true_inputs(graph)}
+        for node, _ in all_nodes(model.graph.node):
+            if subgraphs(node) or not self._varying.isdisjoint(node.input):
+                self._varying.update(node.output)
+        self.doubtful: set[str] = set()
+        for each in true_inputs(model.graph):
+            if not _is_usable(each.type):
+                each.type.CopyFrom(_GUESS)
+                self.doubtful.add(each.name)
+
+    def cut(self, graph: onnx.GraphProto, numbers: set[int], with_doubtful: bool) -> bool:
+        """Removes those nodes, and optionally all that take a doubtful input. Tells whether any went."""
+        gone, changed = [], False
+        for position, node in enumerate(graph.node):
+            taken = [*node.input]
+            for _, inner in subgraphs(node):
+                changed |= self.cut(inner, numbers, with_doubtful)
+                taken += [each.name for each in inner.output]
+            if _number(node) in numbers or (with_doubtful and not self.doubtful.isdisjoint(taken)):
+                gone.append(position)
+                for name in filter(None, node.output):
+                    self._stand_in(name)
+        for position in reversed(gone):
+            del graph.node[position]
+        return changed or bool(gone)
+
+    def _stand_in(self, name: str) -> None:
+        of = self._types.get(name, onnx.TypeProto())
+        may_be_sizes = of.tensor_type.elem_type in (TensorProto.INT32, TensorProto.INT64)
+        if not _is_usable(of) or name not in self._varying or (may_be_sizes and len(of.tensor_type.shape.dim) <= 1):
+            self.doubtful.add(name)
+        if name not in self._inputs:
+            self._inputs.add(name)
+            self.model.graph.input.add(name=name, type=of if _is_usable(of) else _GUESS)
 
 
 def all_refusals(data: bytes, first: list[Refusal], attempt: Callable[[bytes], list[Refusal]]) -> Iterator[Refusal]:
+    """`first` is what `attempt` gave for the whole model."""
+    rest, deadline = _Remainder(data), time.monotonic() + MOST_SECONDS
+    if rest.doubtful:  # the caller knows of the inputs that TensorRT cannot take
+        first = [each for each in first if each.node is not None]
     yield from first
+    refusals = first
+    while True:
+        numbers = {each.node for each in refusals if each.node is not None}
+        unknown = {rest.kinds.get(each.node or 0) for each in refusals if each.message == UNKNOWN_OP}
+        for number in [number for number, kind in rest.kinds.items() if kind in unknown and number not in numbers]:
+            numbers.add(number)  # in a subgraph, the parser names only the first
+            yield Refusal(number, UNKNOWN_OP)
+        has_new_inputs = refusals is first and rest.doubtful
+        if not (rest.cut(rest.model.graph, numbers, with_doubtful=False) or has_new_inputs):
+            return
+        if time.monotonic() > deadline:
+            yield Refusal(None, f"There may be more: the search stopped after {MOST_SECONDS} seconds.")
+            return
+        refusals = attempt(rest.model.SerializeToString())
+        if not any(each.by_check for each in refusals) and rest.cut(rest.model.graph, set(), with_doubtful=True):
+            refusals = attempt(rest.model.SerializeToString())
+        yield from (each for each in refusals if each.node is not None)

@@ -11,8 +11,9 @@ import sys
 import threading
 
 from tripscope_core.engine.bindings import listening
-from tripscope_core.engine.from_onnx import OnnxBlueprint, Refusal, parse
+from tripscope_core.engine.from_onnx import OnnxBlueprint
 from tripscope_core.engine.network import Network
+from tripscope_core.engine.onnx_parser import Refusal, parse
 from tripscope_core.engine.ordering import in_running_order, outputs_of, typed_layers
 from tripscope_core.errors import TripyException
 
@@ -47,7 +48,7 @@ def main() -> None:
             from tripscope_core.engine.onnx_refusals import all_refusals  # this loads onnx
 
             for refusal in all_refusals(blueprint.model, first, attempt):
-                say(*refusal)
+                say(refusal.node, refusal.message)
     except Exception as error:
         say(None, error.message if isinstance(error, TripyException) else f"The parser failed: {error!r}")
     os._exit(0)  # nothing is worth tearing down

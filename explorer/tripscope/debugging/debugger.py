@@ -29,7 +29,7 @@ class _Outdated(Exception):
 class Debugger:
     def __init__(self, subject: Subject, stages: Stages) -> None:
         self.subject, self._stages, self.budget = subject, stages, DEFAULT_BUDGET
-        self._recorded = list(map(of_recorded, subject.findings))
+        self._recorded = subject.findings  # the subject may add to this list, as it does for a refused ONNX node
         self._once = Once()  # what does not depend on the examples
         self._session = Session(subject, stages, lambda: self.budget)
         self._publishing = threading.RLock()
@@ -72,7 +72,7 @@ class Debugger:
     def _saved_findings(self) -> list[Diagnosis]:
         ranks = self.subject.sections.get("ranks")
         if ranks is None:
-            return list(self._recorded)
+            return list(map(of_recorded, self._recorded))
         return [
             diagnosis(rank["severity"], *finding, (rank["stage"], rank["node"]) if "node" in rank else None)
             for finding, rank in zip(self.subject.findings, ranks, strict=True)
@@ -221,7 +221,8 @@ class Debugger:
             session = self.session
             ours, own = self._once.made, session.once.made
             lists = [own.get("findings"), own.get("divergence"), ours.get("sizes"), ours.get("fusion")]
-            findings = ranked([*self._recorded, *merged(_without_repeats([each for f in lists for each in f or ()]))])
+            found = merged(_without_repeats([each for listed in lists for each in listed or ()]))
+            findings = ranked([*map(of_recorded, self._recorded), *found])
             ranks = [
                 {"severity": each.severity} | dict(zip(("stage", "node"), each.place or (), strict=False))
                 for each in findings

@@ -28,6 +28,8 @@ def diagnosis(severity: str, kind: str, message: str, stack: Stack, place: tuple
 
 
 def of_recorded(finding: Finding) -> Diagnosis:
+    if isinstance(finding, Diagnosis):
+        return finding
     return diagnosis(_RECORDED.get(finding.kind, "warning"), *finding, None)
 
 

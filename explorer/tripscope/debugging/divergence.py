@@ -112,7 +112,7 @@ class Comparer:
 
     def run(self) -> Divergence:
         subject = self._subject
-        names = [name for name in subject.interpreted if name in subject.reached()]
+        names = [name for name in subject.interpreted if name in subject.reached() and name not in subject.borrowing]
         with np.errstate(all="ignore"):
             want = self._run(names[0], 0)
             for done, (before, after) in enumerate(itertools.pairwise(names), 1):

@@ -2,13 +2,14 @@
 
 import graphlib
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import onnx
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped,unused-ignore]
 
+from tripscope_core.engine.onnx_graphs import all_nodes, subgraphs
 from tripscope_core.errors import TripyException
 
 MOST_BYTES = 2**31 - 1  # protobuf's own limit; a larger model keeps its weights as external data
@@ -25,21 +26,6 @@ def text(field: str | bytes) -> str:
     if isinstance(field, bytes):
         raise Malformed(f"the name {field[:60]!r} is not UTF-8")
     return field
-
-
-def subgraphs(node: onnx.NodeProto) -> list[tuple[str, onnx.GraphProto]]:
-    found = []
-    for attribute in node.attribute:
-        found += [(attribute.name, graph) for graph in [attribute.g] * attribute.HasField("g") + [*attribute.graphs]]
-    return found
-
-
-def all_nodes(nodes: Iterable[onnx.NodeProto], depth: int = 0) -> Iterator[tuple[onnx.NodeProto, int]]:
-    """With those of their subgraphs, and how deep each lies."""
-    for node in nodes:
-        yield node, depth
-        for _, graph in subgraphs(node):
-            yield from all_nodes(graph.node, depth + 1)
 
 
 def read_model(path: Path) -> onnx.ModelProto:

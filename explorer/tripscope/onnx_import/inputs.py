@@ -6,32 +6,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
-from onnx import TensorProto
 
 from tripscope.onnx_import.files import text
 from tripscope.onnx_import.outline import element_name
 from tripscope_core import dtypes
 from tripscope_core.dtypes import dtype
 from tripscope_core.engine.gpu import AnyArray
+from tripscope_core.engine.onnx_graphs import ELEMENTS
 from tripscope_core.errors import TripyException
 from tripscope_core.frontend.signature import as_array
 from tripscope_core.trace.inputs import InputInfo, NamedDimension
 
 Triple = tuple[int, int, int]
-ELEMENTS: dict[int, dtype] = {
-    TensorProto.FLOAT: dtypes.float32,
-    TensorProto.DOUBLE: dtypes.float32,  # as the parser narrows it
-    TensorProto.FLOAT16: dtypes.float16,
-    TensorProto.BFLOAT16: dtypes.bfloat16,
-    TensorProto.FLOAT8E4M3FN: dtypes.float8,
-    TensorProto.FLOAT4E2M1: dtypes.float4,
-    TensorProto.INT4: dtypes.int4,
-    TensorProto.INT8: dtypes.int8,
-    TensorProto.UINT8: dtypes.uint8,
-    TensorProto.INT32: dtypes.int32,
-    TensorProto.INT64: dtypes.int64,
-    TensorProto.BOOL: dtypes.bool_,
-}
 _BATCH, _LENGTH, _PAST, _SIDE, _CHANNELS, _OTHER = (
     (1, 1, 8),
     (1, 128, 512),

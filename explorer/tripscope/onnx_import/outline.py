@@ -10,10 +10,12 @@ from typing import Any
 import onnx
 from onnx import AttributeProto, TensorProto
 
-from tripscope.onnx_import.files import Malformed, subgraphs, text
+from tripscope.onnx_import.departures import departure
+from tripscope.onnx_import.files import Malformed, text
 from tripscope.onnx_import.recorded import RecordedTables, module_of
 from tripscope.report.described import type_text
-from tripscope_core.engine.from_onnx import node_key
+from tripscope_core.engine.onnx_graphs import all_nodes, subgraphs, true_inputs
+from tripscope_core.engine.onnx_parser import node_key
 from tripscope_core.trace.origins import NO_STACK, Stack
 
 Port = tuple[int, int]  # a node, and one of its results
@@ -38,6 +40,8 @@ class Node:
     attributes: dict[str, str] = field(default_factory=dict)
     stack: Stack = NO_STACK
     problem: str | None = None
+    departure: str | None = None  # how the parser's translation differs from ONNX
+    dims: tuple[int, ...] | None = None  # of a tensor that the file stores
     is_weight: bool = False  # a constant whose values are not shown
     stored: list[int | None] = field(default_factory=list)  # for each input of the op, the node that makes it
 
@@ -118,12 +122,6 @@ def _sorted(nodes: Sequence[onnx.NodeProto]) -> list[onnx.NodeProto]:
     return [nodes[index] for index in order]
 
 
-def true_inputs(graph: onnx.GraphProto) -> list[onnx.ValueInfoProto]:
-    """Older files list their initializers as inputs too."""
-    stored = {each.name for each in graph.initializer} | {each.values.name for each in graph.sparse_initializer}
-    return [each for each in graph.input if each.name not in stored]
-
-
 class Outline:
     """Making one renames each node of `model` to its key, by which the parser's layers and errors lead back here."""
 
@@ -131,6 +129,10 @@ class Outline:
         self.nodes: list[Node] = []
         self._tables = tables
         self._names: Counter[str] = Counter()
+        self.opset = next((each.version for each in model.opset_import if each.domain in ("", "ai.onnx")), 0)
+        for function in model.functions:
+            for inner, _ in all_nodes(function.node):
+                inner.name = inner.op_type  # the key of the call is the one that counts
         self.outputs = self._add_graph(model.graph, ChainMap(), None)
         for node in reversed(self.nodes):  # a constant goes with its first user
             for index, _ in node.operands:
@@ -164,7 +166,7 @@ class Outline:
             node = Node(text(tensor.name), "initializer", "constant", [tensor.name], [_tensor_type(tensor)], module)
             if (value := _literal(tensor, any_dtype=False)) is not None:
                 node.attributes["value"] = value
-            node.is_weight = value is None
+            node.is_weight, node.dims = value is None, tuple(tensor.dims)
             self._add(node, scope)
         declared = {each.name: each.type for each in (*graph.value_info, *graph.output)}
         for proto in _sorted(graph.node):
@@ -181,6 +183,8 @@ class Outline:
         node.attributes = {text(each.name): _attribute(each) for each in proto.attribute}
         if text(proto.domain) not in ("", "ai.onnx"):
             node.attributes["domain"] = proto.domain
+        else:
+            node.departure = departure(proto, self.opset)
         if lacking := [name for name in proto.input if name and name not in scope]:
             node.problem = f"Nothing makes its input {lacking[0]!r}."
         node.operands = [scope[name] for name in proto.input if name in scope]
@@ -189,6 +193,7 @@ class Outline:
         if kind == "Constant":
             tensors = [each.t for each in proto.attribute if each.HasField("t")][:1]
             node.types = [_tensor_type(each) for each in tensors] * len(types) or types
+            node.dims = tuple(tensors[0].dims) if tensors else None
             node.is_weight = any(_literal(each, any_dtype=True) is None for each in tensors)
         for name, graph in subgraphs(proto):
             path = [node.module, node.name.rpartition("/")[2].replace(".", "_"), text(name).removesuffix("_branch")]

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from tripscope.onnx_import.outline import Outline
+from tripscope.onnx_import.outline import Outline, Port
 from tripscope.report.tables import Json
 
 
@@ -11,11 +11,11 @@ def _shown(name: str) -> str:
     return name if name.isprintable() else repr(name)
 
 
-def onnx_nodes(outline: Outline, known: Mapping[str, str]) -> Json:
+def onnx_nodes(outline: Outline, known: Mapping[Port, str]) -> Json:
     """`known` has the types that the network gives values, which say more than the file does."""
     nodes, lines = [], []
     for index, node in enumerate(outline.nodes):
-        types = [known.get(name, stated) for name, stated in zip(node.outputs, node.types, strict=True)]
+        types = [known.get((index, port), stated) for port, stated in enumerate(node.types)]
         is_value = node.kind in ("input", "initializer", "argument")
         label = node.name if is_value else node.kind
         described = {

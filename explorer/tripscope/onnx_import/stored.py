@@ -5,10 +5,10 @@ from pathlib import Path
 
 import onnx
 
-from tripscope.onnx_import.files import all_nodes, subgraphs
 from tripscope.onnx_import.outline import Outline
 from tripscope_core import dtypes
 from tripscope_core.dtypes import Array
+from tripscope_core.engine.onnx_graphs import all_graphs, all_nodes
 
 
 class StoredWeights:
@@ -18,10 +18,8 @@ class StoredWeights:
     @cached_property
     def _tensors(self) -> dict[str, list[onnx.TensorProto]]:
         graph = onnx.ModelProto.FromString(self._model).graph
-        nodes = [node for node, _ in all_nodes(graph.node)]
-        graphs = [graph, *(inner for node in nodes for _, inner in subgraphs(node))]
-        named = [(tensor.name, tensor) for each in graphs for tensor in each.initializer]
-        for node in nodes:
+        named = [(tensor.name, tensor) for each in all_graphs(graph) for tensor in each.initializer]
+        for node, _ in all_nodes(graph.node):
             if node.op_type == "Constant":
                 named += [(name, each.t) for name in node.output for each in node.attribute if each.HasField("t")]
         tensors: dict[str, list[onnx.TensorProto]] = {}

@@ -1,40 +1,41 @@
 """An ONNX model as something to explore."""
 
 import threading
-from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import onnx
 
+from tripscope.debugging.diagnosis import diagnosis
 from tripscope.onnx_import.files import Malformed, external_files, read_model, refusal
 from tripscope.onnx_import.inputs import Input, received, settle_inputs, unusable
-from tripscope.onnx_import.outline import Node, Outline, true_inputs
+from tripscope.onnx_import.outline import Node, Outline
+from tripscope.onnx_import.parsing import OnnxTarget, Parsing
 from tripscope.onnx_import.recorded import RecordedTables
 from tripscope.onnx_import.stage import onnx_nodes
 from tripscope.onnx_import.stored import StoredWeights
-from tripscope.onnx_import.trial import try_parser
+from tripscope.onnx_import.values import node_results, tensors_by_port
 from tripscope.report.tables import Json
 from tripscope.subjects.model import Model
 from tripscope_core import config, dtypes
 from tripscope_core.collector import no_full_collections
-from tripscope_core.engine.bindings import is_installed, tensorrt
-from tripscope_core.engine.from_onnx import OnnxBlueprint, OnnxNetwork, Owners, Refusal, stamp
+from tripscope_core.engine.bindings import is_installed
+from tripscope_core.engine.from_onnx import OnnxBlueprint, Owners, stamp
 from tripscope_core.engine.gpu import AnyArray, to_host
-from tripscope_core.engine.network import Network, Options
+from tripscope_core.engine.network import Options
+from tripscope_core.engine.onnx_graphs import true_inputs
 from tripscope_core.engine.readback import Readback, read_back
 from tripscope_core.engine.target import Target
 from tripscope_core.errors import TripyException
 from tripscope_core.files import StrPath
 from tripscope_core.frontend.recording import Finding
 from tripscope_core.trace import prims as p
-from tripscope_core.trace.graph import Op, Value
-from tripscope_core.trace.inputs import check_inputs
+from tripscope_core.trace.graph import Graph, Op, Value
+from tripscope_core.trace.inputs import Info, check_inputs
 from tripscope_core.trace.origins import NO_STACK, Call, Origin
 
 _NODE = p.Prim("onnx_node", "onnx_node", ())
-_MOST_LISTED = 50
 _LONGEST_SHAPE_INPUT = 64
 
 
@@ -58,74 +59,16 @@ def open_onnx(
         raise refusal(file, error) from None
 
 
-class _Parsing:
-    """Parses the model once, whichever thread asks first. It has its `network` or its `error` afterwards."""
-
-    def __init__(self, blueprint: OnnxBlueprint, nodes: list[Node], weights: StoredWeights) -> None:
-        self.network: OnnxNetwork | None = None
-        self.error: TripyException | None = None
-        self.trial: Callable[[OnnxBlueprint], list[Refusal]] = try_parser
-        self._blueprint, self._nodes, self._weights = blueprint, nodes, weights
-        self._lock = threading.Lock()
-
-    def run(self) -> bool:
-        """Whether it was still to do."""
-        with self._lock:
-            if self.network or self.error:
-                return False
-            try:
-                tensorrt()
-                self._blueprint.check_external()
-                self._refuse(self.trial(self._blueprint))
-                self.network = self._blueprint.network()
-            except TripyException as error:
-                self.error = error
-            except OSError as error:
-                self.error = TripyException(f"NVIDIA's parser could not be run: {error.strerror}.", NO_STACK)
-            self._weights.release()
-            return True
-
-    def _refuse(self, refusals: list[Refusal]) -> None:
-        general = []
-        for index, message in refusals:
-            if index is None or index >= len(self._nodes):
-                general.append(message)
-            else:
-                self._nodes[index].problem = self._nodes[index].problem or message
-        refused = [node for node in self._nodes if node.problem]
-        if refused:
-            lines = [f"{node.name} ({node.kind}): {node.problem}" for node in refused[:_MOST_LISTED]]
-            lines += [f"... and {len(refused) - _MOST_LISTED} more, in the findings"] * (len(refused) > _MOST_LISTED)
-            heading = f"TensorRT does not support {len(refused)} node(s) of this model:"
-            raise TripyException("\n  ".join([heading, *lines, *general]), refused[0].stack)
-        if general:
-            raise TripyException("\n  ".join(["NVIDIA's parser refused this model:", *general]), NO_STACK)
-
-
-class _OnnxTarget(Target):
-    """Its build may start at once. Its own network waits until the model has proved safe to parse."""
-
-    def __init__(self, blueprint: OnnxBlueprint, options: Options, parsing: _Parsing) -> None:
-        super().__init__(blueprint, options, NO_STACK)
-        self._parsing = parsing
-
-    @cached_property
-    def network(self) -> Network:
-        self._parsing.run()
-        if self._parsing.error:
-            raise self._parsing.error.with_traceback(None)
-        assert self._parsing.network
-        return self._parsing.network
-
-
 class OnnxModel(Model):
+    borrowing = ("onnx",)
+
     def __init__(self, model: onnx.ModelProto, path: Path, shapes: Any, examples: Any, options: Options) -> None:
         """Changes `model`, and does not keep it."""
         super().__init__(path.stem.encode(errors="replace").decode(), ["onnx", "network", "engine"])
         self.tables = tables = RecordedTables()
         external = {file: stamp(file) for file in external_files(model, path)}
         self._outline = outline = Outline(model, tables)
-        self._summary = _summary(model)
+        self._summary = _summary(model, outline.opset)
         declared = true_inputs(model.graph)
         self._inputs = settle_inputs(declared, shapes, examples)
         self.examples = [each.example for each in self._inputs]
@@ -135,20 +78,21 @@ class OnnxModel(Model):
         )
         for node, each in zip(outline.nodes, declared, strict=False):
             node.problem = unusable(each)
-        self._state_defaults()
+        self.findings = self._recorded = self._stated_defaults() + _findings(outline, "warning", "departure")
 
-        ops = [self._owner(index, node) for index, node in enumerate(outline.nodes)]
+        self._owners = ops = [self._owner(index, node) for index, node in enumerate(outline.nodes)]
         makers = {name: ops[index] for name, (index, _) in outline.makers().items()}
         by_name = dict(zip((each.name for each in declared), ops, strict=False))
         inputs = [_input_op(each, by_name[each.name]) for each in self._inputs]
         data, folder = model.SerializeToString(), path.parent.resolve()
-        weights = StoredWeights(data, outline, folder)
+        self._weights = weights = StoredWeights(data, outline, folder)
         owners, values = Owners(ops, makers, weights), _shape_values(self._inputs)
         blueprint = OnnxBlueprint(self.name, data, str(folder / path.name), external, inputs, values, owners)
-        self.parsing = _Parsing(blueprint, outline.nodes, weights)
-        self._onnx_target = _OnnxTarget(blueprint, options, self.parsing)
+        self._parsing = Parsing(blueprint, outline.nodes, weights)
+        self._onnx_target = OnnxTarget(blueprint, options, self._parsing)
         self._reading = threading.Lock()
         self._read: Readback | None = None
+        self._results: list[Sequence[Value]] | None = None
         self._concluded = False
 
     def _owner(self, index: int, node: Node) -> Op:
@@ -160,35 +104,31 @@ class OnnxModel(Model):
             attrs["weight"] = "".join(node.outputs) if node.is_weight else None
         return Op(_NODE, (), attrs, [(dtypes.float32, ())], (origin,))
 
-    def _state_defaults(self) -> None:
+    def _stated_defaults(self) -> list[Finding]:
         defaults = {dim: triple for each in self._inputs for dim, triple in each.defaults.items()}
-        if defaults:
-            sizes = [
-                f"{dim} = {opt}" + f" (from {low} to {high})" * (low != high)
-                for dim, (low, opt, high) in defaults.items()
-            ]
-            stated = f"Dynamic dims got default sizes: {', '.join(sizes)}."
-            self._summary += f" {stated}"
-            advice = "To choose them, give shapes or examples, or --shape on the command line."
-            self.findings.append(Finding("default-shape", f"{stated} {advice}", NO_STACK))
+        if not defaults:
+            return []
+        sizes = [
+            f"{dim} = {opt}" + f" (from {low} to {high})" * (low != high) for dim, (low, opt, high) in defaults.items()
+        ]
+        stated = f"Dynamic dims got default sizes: {', '.join(sizes)}."
+        self._summary += f" {stated}"
+        advice = "To choose them, give shapes or examples, or --shape on the command line."
+        return [diagnosis("note", "default-shape", f"{stated} {advice}", NO_STACK, None)]
 
     def _advance(self) -> bool:
-        tried = self.parsing.run()
+        tried = self._parsing.run()
         with self._reading:
-            if self.parsing.error and not self._concluded:
+            if self._parsing.error and not self._concluded:
                 self._concluded = True
-                self.findings += [
-                    Finding("unsupported", f"{node.name} ({node.kind}): {node.problem}", node.stack)
-                    for node in self._outline.nodes
-                    if node.problem
-                ]
+                self._recorded += _findings(self._outline, "error", "unsupported")
         return tried
 
     def _made(self) -> list[str]:
-        return self.stage_names if self.parsing.network else self.stage_names[:1]
+        return self.stage_names if self._parsing.network else self.stage_names[:1]
 
     def _stopped(self) -> TripyException | None:
-        return self.parsing.error
+        return self._parsing.error
 
     def _target(self) -> Target:
         return self._onnx_target
@@ -200,13 +140,13 @@ class OnnxModel(Model):
 
     def _parse_beside_build(self) -> None:
         """The builder parses for itself, so it need not wait for this process to do so."""
-        if self.parsing.network or self.parsing.error or not is_installed():
+        if self._parsing.network or self._parsing.error or not is_installed():
             return
         build = self._onnx_target.start_build()
         try:
             self.reached()
         finally:
-            if not self.parsing.network:
+            if not self._parsing.network:
                 build.cancel()
                 self._onnx_target.build = None
 
@@ -221,36 +161,52 @@ class OnnxModel(Model):
     def _describe_early(self, name: str) -> Json:
         self.reached()  # which marks the refused nodes, or else tells the types
         known = {}
-        if network := self.parsing.network:
-            made = [[each] for each in network.input_names] + [layer.outputs for layer in self._readback().layers]
-            nodes = self.stage("network")["nodes"]
-            types = {
-                n: of
-                for names, node in zip(made, nodes, strict=True)
-                for n, of in zip(names, node["types"], strict=True)
-            }
-            known = {
-                name: types[network.by_onnx_name[name]] for name in network.by_onnx_name.keys() & self._outline.makers()
-            }
+        if network := self._parsing.network:
+            made = [[each] for each in network.input_names] + [list(each.outputs) for each in self._readback().layers]
+            types: dict[str, str] = {}
+            for names, node in zip(made, self.stage("network")["nodes"], strict=True):
+                types.update(zip(names, node["types"], strict=True))
+            known = {port: types[tensor] for port, tensor in tensors_by_port(self._outline, network).items()}
         return {"summary": self._summary, **onnx_nodes(self._outline, known)}
 
+    @property
+    def interpreted(self) -> list[str]:
+        return ["onnx", "network"]
+
+    def graph(self, stage: str) -> Graph:
+        return super().graph("network" if stage in self.borrowing else stage)
+
     def node_values(self, stage: str) -> list[Sequence[Value]]:
-        """A layer inside a loop or a branch has no one value, so it gets none."""
-        graph = self.graph(stage)
+        """A node inside a loop or a branch has no one value, so it gets none."""
+        graph, readback, network = self.graph(stage), self._readback(), self._parsing.network
+        assert network
+        if stage == "network":
+            results = super().node_values(stage)
+        else:
+            with self._reading:
+                results = self._results or node_results(self._outline, network, readback, self._weights, self._owners)
+                self._results = results
         outermost = {*graph.inputs, *graph.ops}
-        return [[value for value in values if value.op in outermost] for values in super().node_values(stage)]
+        return [[value for value in values if value.op in outermost or value.data is not None] for values in results]
 
-    def inputs(self, given: Sequence[Any] = ()) -> list[AnyArray]:
-        if not given:
-            return super().inputs()
-        self.require("network")
-        arrays = [received(value, each.name, each.info.dtype) for value, each in zip(given, self._inputs, strict=False)]
-        check_inputs({each.name: each.admitted for each in self._inputs}, [*arrays, *given[len(arrays) :]])
-        return arrays
+    def infos(self) -> dict[str, Info]:
+        return {each.name: each.admitted for each in self._inputs}
+
+    def received(self, value: Any, name: str) -> AnyArray:
+        info = self.infos().get(name)
+        return received(value, name, info.dtype) if info else super().received(value, name)
 
 
-def _summary(model: onnx.ModelProto) -> str:
-    opset = next((each.version for each in model.opset_import if each.domain in ("", "ai.onnx")), None)
+def _findings(outline: Outline, severity: str, kind: str) -> list[Finding]:
+    """A model that is refused has a finding for each refused node, however many they are."""
+    return [
+        diagnosis(severity, kind, f"{node.name} ({node.kind}): {message}", node.stack, ("onnx", index))
+        for index, node in enumerate(outline.nodes)
+        if (message := node.problem if kind == "unsupported" else node.departure)
+    ]
+
+
+def _summary(model: onnx.ModelProto, opset: int) -> str:
     producer = f"{model.producer_name[:80]} {model.producer_version[:40]}".strip()
     return "The model's nodes" + f", in opset {opset}" * bool(opset) + f", from {producer}" * bool(producer) + "."
 

@@ -9,7 +9,8 @@ import subprocess
 import sys
 import tempfile
 
-from tripscope_core.engine.from_onnx import OnnxBlueprint, Refusal
+from tripscope_core.engine.from_onnx import OnnxBlueprint
+from tripscope_core.engine.onnx_parser import Refusal
 
 
 def try_parser(blueprint: OnnxBlueprint) -> list[Refusal]:

@@ -24,6 +24,9 @@ class UnknownStage(TripyException, KeyError):
 class Subject(ABC):
     """Its methods may be called from any thread."""
 
+    #: Interpreted stages with no graph of their own. They show the next stage's values, so the two cannot be compared.
+    borrowing: tuple[str, ...] = ()
+
     def __init__(self, name: str, stage_names: list[str], tables: Tables) -> None:
         self.name, self.stage_names, self.tables = name, stage_names, tables
         self.checks: list[Check] = []
@@ -99,12 +102,15 @@ class Subject(ABC):
         """What each input accepts, by name."""
         return self.graph(self.interpreted[0] if self.interpreted else "").infos
 
+    def received(self, value: Any, name: str) -> AnyArray:
+        return as_array(value, name)
+
     def inputs(self, given: Sequence[Any] = ()) -> list[AnyArray]:
         """The given inputs, or else the examples, once they are checked."""
         infos = self.infos()
         if given:
             names = [*infos, *["extra"] * len(given)]
-            arrays = [as_array(value, name) for value, name in zip(given, names, strict=False)]
+            arrays = [self.received(value, name) for value, name in zip(given, names, strict=False)]
         elif lacking := [name for name, example in zip(infos, self.examples, strict=True) if example is None]:
             raise TripyException(
                 f"There are no example values for {', '.join(lacking)}. Give them with `x.examples = "
@@ -129,7 +135,7 @@ class Subject(ABC):
             given = dict(zip(names, listed, strict=True))
         if unknown := [name for name in given if name not in infos]:
             raise TripyException(f"There is no input {unknown[0]!r}. The inputs are {', '.join(infos)}.")
-        examples |= {name: None if value is None else as_array(value, name) for name, value in given.items()}
+        examples |= {name: None if value is None else self.received(value, name) for name, value in given.items()}
         present = {name: example for name, example in examples.items() if example is not None}
         check_inputs({name: infos[name] for name in present}, list(present.values()))
         self.examples = list(examples.values())
