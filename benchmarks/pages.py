@@ -7,10 +7,10 @@ import tempfile
 from pathlib import Path
 
 import gpt2
+import numpy as np
 import tripscope
 from measuring import report
 from tripscope import tp
-from tripscope_widgets.page import render_page
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from browser import chromium
@@ -23,8 +23,11 @@ new PerformanceObserver((all) => freezes.push(...all.getEntries().map((each) => 
   .observe({ type: "longtask", buffered: true });
 window.find = (selector) => [...(document.querySelector(".tripscope")?.shadowRoot.querySelectorAll(selector) ?? [])];
 window.until = async (test) => {
-  do await new Promise(requestAnimationFrame);
-  while (!test());
+  const start = performance.now();
+  do {
+    await new Promise(requestAnimationFrame);
+    if (performance.now() - start > 30_000) throw new Error(`Still waiting for ${test}`);
+  } while (!test());
   await new Promise((painted) => setTimeout(painted));
   return performance.now();
 };
@@ -61,7 +64,7 @@ class Deep(tp.Module):
         super().__init__()
         block = gpt2.Block(tp.float16)
         self.blocks = [gpt2.Block(tp.float16) for _ in range(163)]
-        weights = {name: tp.zeros(each.shape, tp.float16).eval() for name, each in block.state_dict().items()}
+        weights = {name: tp.Tensor(np.ones(each.shape, np.float16)) for name, each in block.state_dict().items()}
         for each in self.blocks:
             each.load_state_dict(weights)
 
@@ -73,19 +76,12 @@ class Deep(tp.Module):
 
 def flat():
     """5,000 lines, none of which repeat in a pattern. Every fortieth reads the input."""
-    unary = ["tp.sin(y)", "tp.tanh(y)", "-y", "tp.relu(y)", "tp.abs(y)", "y * y", "tp.cos(y)"]
+    unary = ["tp.sin(y)", "tp.tanh(y)", "-y", "tp.relu(y)", "abs(y)", "y * y", "tp.cos(y)"]
     steps = [f"    y = {unary[index**3 // 11 % 7] if index % 40 else 'y + x'}\n" for index in range(5000)]
     lines, scope = ["def flat(x):\n", "    y = x\n", *steps, "    return y\n"], {"tp": tp}
     linecache.cache["<flat>"] = (0, None, lines, "<flat>")
     exec(compile("".join(lines), "<flat>", "exec"), scope)
     return scope["flat"]
-
-
-def page_without_engine(f, *args):
-    x = tripscope.explore(f, *args)
-    for name in list(x.stages)[:-1]:
-        x.stages[name]
-    return render_page([x._subject.report()])
 
 
 def measure(browser, name, path, first_picture):
@@ -109,8 +105,9 @@ if __name__ == "__main__":
         paths = {name: Path(folder, f"{name}.html") for name in ("GPT-2", "50,000 ops", "5,000 flat ops")}
         model, _, tokens = gpt2.make(tp.float16)
         tripscope.explore(model, tokens).save(paths["GPT-2"])
-        paths["50,000 ops"].write_text(page_without_engine(Deep(), tp.InputInfo([1, 128, gpt2.WIDTH], tp.float16)))
-        paths["5,000 flat ops"].write_text(page_without_engine(flat(), tp.InputInfo([8], tp.float32)))
+        deep = tripscope.explore(Deep(), tp.InputInfo([1, 128, gpt2.WIDTH], tp.float16))
+        deep.save(paths["50,000 ops"], stage="network")
+        tripscope.explore(flat(), tp.InputInfo([8], tp.float32)).save(paths["5,000 flat ops"], stage="network")
         report("GPT-2: page, MB", paths["GPT-2"].stat().st_size / 1e6, 3)
         with chromium() as browser:
             for (name, path), limit in zip(paths.items(), (1000, 3000, 3000), strict=True):

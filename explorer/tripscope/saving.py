@@ -6,6 +6,7 @@ from typing import Any
 
 from tripscope.base import ExplorationBase
 from tripscope.report.document import without_source
+from tripscope.report.tables import Json
 from tripscope_core.errors import TripyException
 from tripscope_core.files import StrPath, replacing
 
@@ -17,13 +18,14 @@ class Saving(ExplorationBase):
         """Writes the explorer (.html), the Report (.json), MLIR (.mlir), a graph (.dot) or the plan (.engine).
 
         A page or a report holds no weights. It holds the text of your source files, unless `source` is False.
-        `stage` chooses what a .mlir or .dot file shows, which by default is the last stage that it can.
+        `stage` chooses what a .mlir or .dot file shows, which by default is the last stage that it can. A page or
+        a report waits for no stage after it.
         """
         suffix = Path(path).suffix.lower()
         if suffix not in SUFFIXES:
             raise TripyException(f"Cannot save as {suffix or 'a file with no suffix'}: use {', '.join(SUFFIXES)}.")
-        if stage is not None and suffix not in (".mlir", ".dot"):
-            raise TripyException(f"Only .mlir and .dot files take a stage, and {path} is neither.")
+        if stage not in (None, "engine") and suffix == ".engine":
+            raise TripyException(f"{path} would hold the engine, and not the stage {stage!r}.")
         content = self._content(suffix, source, stage)
         with replacing(path) as file:
             file.write(content.encode() if isinstance(content, str) else content)
@@ -44,9 +46,21 @@ class Saving(ExplorationBase):
                 subject.finish()
                 stage = [each["name"] for each in subject.report()["stages"] if each["status"] == "ready"][-1]
             return to_dot(self.name, subject.stage(stage))
-        report = self.report() if source else without_source(self.report())
+        report = self.report() if stage is None else self._report_up_to(stage)
+        if not source:
+            report = without_source(report)
         if suffix == ".json":
             return json.dumps(report, separators=(",", ":"))
         from tripscope_widgets.page import render_page
 
         return render_page([report])
+
+    def _report_up_to(self, last: str) -> Json:
+        subject = self._subject
+        subject.require(last)
+        for name in subject.stage_names[: subject.stage_names.index(last) + 1]:
+            subject.stage(name)
+        report = subject.report()
+        left_out = {"status": "skipped", "summary": "This was saved before this stage was made."}
+        stages = [each | left_out if each["status"] in ("waiting", "building") else each for each in report["stages"]]
+        return report | {"stages": stages}

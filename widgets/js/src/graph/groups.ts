@@ -4,6 +4,8 @@ import type { StageNode } from "../report";
 
 const MOST_MEMBERS = 130;
 const RANGE = 40;
+const MOST_RANGES = 16;
+const RANGE_OF_RANGES = 10;
 const LONGEST_PERIOD = 100;
 const FEWEST_REPEATS = 3;
 const SMALLEST_LOOP = 48; // in ops, for a repetition with no module in it
@@ -148,13 +150,14 @@ export class Nesting {
   }
 
   private ranged(path: string, members: Member[], level = 0): Member[] {
-    if (members.length <= MOST_MEMBERS) return members;
+    const [most, step] = level ? [MOST_RANGES, RANGE_OF_RANGES] : [MOST_MEMBERS, RANGE];
+    if (members.length <= most) return members;
     const ranges: Group[] = [];
-    for (let start = 0, before = 0; start < members.length; start += RANGE) {
-      const range = group("range", `${path}\n${level} ${start}`, "", members.slice(start, start + RANGE));
+    for (let start = 0, before = 0; start < members.length; start += step) {
+      const range = group("range", `${path}\n${level} ${start}`, "", members.slice(start, start + step));
       ranges.push({ ...range, label: `ops ${before + 1}–${(before += range.nodes.length)}` });
     }
-    return ranges.length > RANGE ? this.ranged(path, ranges, level + 1) : ranges;
+    return this.ranged(path, ranges, level + 1);
   }
 }
 

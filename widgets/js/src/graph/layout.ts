@@ -10,6 +10,13 @@ export interface Point {
   y: number;
 }
 
+export interface Edge {
+  from: number;
+  to: number;
+  /** It is kept straight, at the cost of the others. */
+  isMain: boolean;
+}
+
 export interface Layout extends Size {
   /** The top left corner of each box. */
   corners: Point[];
@@ -32,14 +39,14 @@ const SHORT_DROP = 30; // nothing is in the way of such an edge, and Graphviz wo
 const ARROW = 6;
 const numbers = (text: string) => text.split(",").map(Number);
 
-function toDot(boxes: Size[], edges: { from: number; to: number }[]): string {
+function toDot(boxes: Size[], edges: Edge[]): string {
   const inches = (points: number) => (points / POINTS_PER_INCH).toFixed(3);
   const effort = edges.length > MOST_CURVED ? "splines=line, nslimit=1, nslimit1=1, mclimit=0.1" : "nslimit=8";
   return `digraph {
     graph [ranksep=0.28, nodesep=0.22, ${effort}];
     node [shape=box, fixedsize=true, label=""]; edge [arrowsize=0.5, tailport=s, headport=n];
     ${boxes.map(({ width, height }, index) => `${index} [width=${inches(width)}, height=${inches(height)}];`).join("")}
-    ${edges.map(({ from, to }, index) => `${from} -> ${to} [id=${index}];`).join("")}
+    ${edges.map(({ from, to, isMain }, index) => `${from} -> ${to} [id=${index}, weight=${isMain ? 4 : 1}];`).join("")}
   }`;
 }
 
@@ -101,7 +108,7 @@ export class Layouter {
   }
 
   /** Equal graphs, such as a model's blocks, are laid out once. */
-  layout(boxes: Size[], edges: { from: number; to: number }[]): Promise<Layout> {
+  layout(boxes: Size[], edges: Edge[]): Promise<Layout> {
     const dot = toDot(boxes, edges);
     if (this.cache.size > MOST_CACHED) this.cache.clear();
     const layout = this.cache.get(dot) ?? this.graphviz(dot).then((placed) => read(placed, boxes));

@@ -3,18 +3,21 @@
 import type { Listing } from "../listing";
 import type { Port } from "../report";
 import { type Group, type Member, Nesting, nodesOf } from "./groups";
+import type { Edge } from "./layout";
 
 const SHOW_ALL = 70;
 const OVERVIEW = 28;
 // Graphviz collapses on long edges, so a tensor that comes from further than this many boxes gets a stub.
 const LONGEST_EDGE = 24;
+const NEAR = 3; // a tensor that is read all over has edges only this far
+const MOST_READERS = 4;
 const MOST_STUBS = 3;
 
 /** The contents of one open group. An edge's ends count the members first, and then the stubs. */
 export interface Plan {
   members: Member[];
   stubs: Port[];
-  edges: { from: number; to: number; ports: Port[] }[];
+  edges: (Edge & { ports: Port[] })[];
   /** For each member, the tensors that leave it. */
   results: Port[][];
 }
@@ -157,6 +160,9 @@ export class Outline {
     members.forEach((member, index) => nodesOf(member).forEach((node) => (owners[node] = index)));
     const plan: Plan = { members, stubs: [], edges: [], results: members.map(() => []) };
     const stubs = new Map<string, { index: number; madeFor: number }>();
+    const reach = ([node]: Port) =>
+      new Set(this.users[node].map(([user]) => owners[user])).size > MOST_READERS ? NEAR : LONGEST_EDGE;
+    const reaches = new Map<number, number>();
     members.forEach((member, to) => {
       const sources = new Map<number, Port[]>();
       const [seen, leaving] = [new Set<string>(), new Map<string, Port>()];
@@ -169,17 +175,20 @@ export class Outline {
           let from = owners[port[0]];
           if (from === to || !this.isShown(port[0]) || seen.has(`${port}`)) continue;
           seen.add(`${port}`);
-          if (from < 0 || Math.abs(to - from) > LONGEST_EDGE) {
+          const longest = reaches.get(port[0]) ?? reach(port);
+          reaches.set(port[0], longest);
+          if (from < 0 || Math.abs(to - from) > longest) {
             if (typeof member !== "number" && ++far > MOST_STUBS) continue;
             let stub = stubs.get(`${port}`);
-            if (!stub || to - stub.madeFor > LONGEST_EDGE)
+            if (!stub || to - stub.madeFor >= (longest === NEAR ? 1 : longest))
               stubs.set(`${port}`, (stub = { index: plan.stubs.push(port) - 1, madeFor: to }));
             from = members.length + stub.index;
           }
           sources.set(from, [...(sources.get(from) ?? []), port]);
         }
       }
-      for (const [from, ports] of sources) plan.edges.push({ from, to, ports });
+      for (const [from, ports] of sources)
+        plan.edges.push({ from, to, ports, isMain: from < members.length && to - from <= NEAR });
       plan.results[to] = [...leaving.values()];
     });
     return plan;

@@ -101,6 +101,7 @@ export class GraphView implements View {
         toggle: (group: Group) => this.toggle(group),
         showInstance: (repeat: Group, instance: number | "all") => this.showInstance(repeat, instance),
       };
+      const isFirst = !this.picture;
       this.picture = new Picture(outline, actions, made);
       const marker = svg("marker", { ...ARROW, markerUnits: "userSpaceOnUse" }, svg("path", { d: "M0,0 L6,3 L0,6 Z" }));
       viewport.canvas.replaceChildren(marker, this.picture.element);
@@ -109,7 +110,12 @@ export class GraphView implements View {
       const after = before && box()?.getBoundingClientRect();
       if (before && after)
         viewport.scroller.scrollBy(after.x + after.width / 2 - before.x - before.width / 2, after.y - before.y);
-      else reveal(viewport.scroller, box(), true);
+      else
+        reveal(
+          viewport.scroller,
+          box() ?? (isFirst ? (viewport.canvas.querySelector(".box") ?? undefined) : undefined),
+          true,
+        );
     } catch (error) {
       if (turn !== this.turn) return;
       viewport.scroller.replaceChildren(
