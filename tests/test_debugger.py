@@ -239,6 +239,8 @@ def test_a_slice_keeps_its_extremes_when_it_is_shrunk():
     json.dumps(got, allow_nan=False)
     assert (got["shape"], got["cell"], got["corner"]) == ([200, 300], [4, 3], [192, 292])
     assert (got["map"][0][:3], got["map"][-1][-1], got["table"][-1][-2:]) == ([-5, 0, "inf"], "NaN", ["0", "NaN"])
+    sought = ask(**arguments | {"index": [0] * 4}, corner=None)
+    assert (sought["index"], sought["table"]) == ([1, 299, 0, 199], got["table"])
     with pytest.raises(tp.TripyException, match="out of range"):
         ask(**arguments | {"index": [3, 0, 0, 0]}, corner=[0, 0])
 

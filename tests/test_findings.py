@@ -1,5 +1,7 @@
 """Each kind of finding: that it names the cause's line, and that correct code does not get it."""
 
+import linecache
+
 import numpy as np
 import pytest
 
@@ -252,3 +254,15 @@ def test_minilm_raises_no_false_alarm():
         x.examples = [np.array(rows) for rows in ([[101, 7592, 2088, 102, 0]], [[1, 1, 1, 1, 0]], [[0] * 5])]
         assert all(each.severity == "note" and each.kind in notes for each in x.findings), x.findings
     assert 1e-4 < x.precision().outputs[0] < 1e-2
+
+
+@pytest.mark.download
+def test_the_overflow_notebook_finds_and_mends_its_fault():
+    scope = run_notebook("overflow.ipynb")
+    broken, mended = scope["broken"], scope["mended"]
+    first = broken.findings[0]
+    assert first.kind == "non-finite" and linecache.getline(*first.lines[0]).strip() == "squares = x * x"
+    assert np.isfinite(scope["got"]).all() and broken.precision().outputs[0] > 0.5
+    assert all(each.severity == "note" for each in mended.findings)
+    error = np.linalg.norm(mended.run(stage="network")[0] - scope["expected"]) / np.linalg.norm(scope["expected"])
+    assert error < 0.005

@@ -1,6 +1,5 @@
 """Reads the files that users open, within the limits of docs/limits.md."""
 
-
 from tripscope_core.files import StrPath, read_file
 
 #: For a report, a page's reports once they are unpacked, or an export. The report of 50,000 ops takes a fifth of it.

@@ -46,7 +46,8 @@ class Explorer(anywidget.AnyWidget):
             if self.comm is None:
                 return
             revisions = dict(self._parts)
-            for name, part in split(self._get_report()).items():
+            emptied: dict[str, Json] = {name: {} for name in self._sent}  # a section may have been taken away
+            for name, part in (emptied | split(self._get_report())).items():
                 if part != self._sent.get(name):
                     if not self.has_trait(f"_{name}"):
                         self.add_traits(**{f"_{name}": traitlets.Bytes().tag(sync=True)})

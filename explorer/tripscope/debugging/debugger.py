@@ -99,6 +99,7 @@ class Debugger:
             session.once("findings", lambda: placed(self.subject, stage, session.survey(stage, progress).remarks))
             self.publish()
         self._once("sizes", lambda: placed(self.subject, stage, size_remarks(self.subject.graph(stage), progress)))
+        session.once.made["examined"] = True
 
     def _compare_precision(self, session: Session, progress: Progress) -> None:
         if session.has_examples and self._can_run() and has_twin(self.subject.graph(self.first_stage)):
@@ -233,15 +234,27 @@ class Debugger:
                 "precision": own.get(("precision", self.first_stage)),
                 "reproduction": ours.get("bisect"),
             }
-            state = {"examples": session.has_examples, "stages": subject.interpreted, "verdict": own.get("verdict")}
+            state = self._state(session)
             before = [subject.findings, subject.passing.get("debugger"), *map(subject.sections.get, sections)]
+            subject.findings = list(findings)
             if before != [findings, state, *sections.values()]:
-                subject.findings = list(findings)
                 subject.sections |= {name: data for name, data in sections.items() if data is not None}
                 for name in (name for name, data in sections.items() if data is None):
                     subject.sections.pop(name, None)
                 subject.publish("debugger", state, saved=False)
         return findings
+
+    def _state(self, session: Session) -> Json:
+        """What only a live widget is told."""
+        subject, can_run = self.subject, self._can_run()
+        pairs = zip(subject.infos(), subject.examples, strict=True) if can_run else ()
+        return {
+            "session": session.number,
+            "lacking": [name for name, example in pairs if example is None],
+            "stages": subject.interpreted if can_run else [],
+            "examined": not can_run or "examined" in session.once.made,
+            "verdict": session.once.made.get("verdict"),
+        }
 
     def start(self) -> None:
         if not self.subject.interpreted:

@@ -6,7 +6,7 @@ from typing import Any
 
 from tripscope.background import Progress
 from tripscope.debugging.debugger import Debugger
-from tripscope.debugging.slices import describe_plane, plane
+from tripscope.debugging.slices import describe_slice
 from tripscope.report.tables import Json
 from tripscope_core.dtypes import Array
 from tripscope_core.errors import TripyException
@@ -37,7 +37,14 @@ class Requests:
         self._debugger.in_background("Bisecting", lambda _, progress: self._debugger.bisect(progress))
 
     def slice(
-        self, stage: str, node: int, result: int, rows: int, columns: int, index: Sequence[int], corner: Sequence[int]
+        self,
+        stage: str,
+        node: int,
+        result: int,
+        rows: int,
+        columns: int,
+        index: Sequence[int],
+        corner: Sequence[int] | None,
     ) -> Json | None:
         """None while the tensor is being recomputed, and the view then asks again."""
         key = (self._debugger.session, stage, node, result)
@@ -49,7 +56,7 @@ class Requests:
             return None
         if future.exception():
             self._wanted = None
-        return describe_plane(plane(future.result(), rows, columns, index), corner)
+        return describe_slice(future.result(), rows, columns, index, corner)
 
     def _fetch(self, key: object, stage: str, node: int, result: int) -> None:
         self._wanted = wanted = key, Future[Array]()

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tripscope.debugging.statistics import is_float
+from tripscope.debugging.statistics import is_float, pieces
 from tripscope.report.tables import Json
 from tripscope_core.dtypes import Array
 from tripscope_core.errors import TripyException
@@ -28,6 +28,20 @@ def plane(array: Array, rows: int, columns: int, index: Sequence[int]) -> Array:
     return np.asarray(array.transpose(*fixed, rows, columns)[tuple(index[axis] for axis in fixed)])
 
 
+def extreme(array: Array) -> list[int]:
+    """The index of the first NaN, or else of the first element of the largest magnitude."""
+    start, position, largest = 0, 0, -1.0
+    for piece in pieces(array, "C"):
+        magnitudes = np.abs(piece.astype(np.float64))
+        at = int(magnitudes.argmax())  # a NaN, if there is one
+        if not magnitudes[at] <= largest:
+            position, largest = start + at, magnitudes[at]
+        if math.isnan(largest):
+            break
+        start += piece.size
+    return list(map(int, np.unravel_index(position, array.shape)))
+
+
 def _number(value: float) -> float | str:
     return float(f"{value:.4g}") if math.isfinite(value) else "NaN" if math.isnan(value) else str(value)
 
@@ -43,8 +57,13 @@ def _text(element: Array, floating: bool) -> str:
     return f"{float(element):.5g}".replace("nan", "NaN") if floating else str(element.item())
 
 
-def describe_plane(matrix: Array, corner: Sequence[int]) -> Json:
-    """The table starts at `corner`, or as near to it as fills the table."""
+def describe_slice(array: Array, rows: int, columns: int, index: Sequence[int], corner: Sequence[int] | None) -> Json:
+    """The table starts at `corner`, or as near to it as fills the table. With none, it goes to the extreme element."""
+    if corner is None:
+        index = extreme(array) if array.size else index
+        row, column = (index[rows], index[columns]) if array.ndim > 1 else (0, sum(index))
+        corner = (row - 1, column - 1)
+    matrix = plane(array, rows, columns, index)
     height, width = (max(1, -(-size // most)) for size, most in zip(matrix.shape, _MAP_SIZE, strict=True))
     top, left = (max(0, min(at, n - most)) for at, n, most in zip(corner, matrix.shape, _TABLE_SIZE, strict=True))
     window = matrix[top : top + _TABLE_SIZE[0], left : left + _TABLE_SIZE[1]]
@@ -53,6 +72,7 @@ def describe_plane(matrix: Array, corner: Sequence[int]) -> Json:
         heat = [_extremes(matrix[start : start + height], width) for start in starts]
     return {
         "shape": list(matrix.shape),
+        "index": list(index),
         "cell": [height, width],
         "map": heat,
         "corner": [top, left],

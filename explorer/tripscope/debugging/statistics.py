@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -78,10 +78,10 @@ def is_float(array: Array) -> bool:
     return "float" in array.dtype.name  # NumPy does not count those of ml_dtypes among its floats
 
 
-def pieces(array: Array) -> Iterator[Array]:
-    """Its elements as short vectors, in the order of memory. Each is valid until the next."""
+def pieces(array: Array, order: Literal["K", "C"] = "K") -> Iterator[Array]:
+    """Its elements as short vectors, by default in the order of memory. Each is valid until the next."""
     flags: Any = ["external_loop", "buffered", "zerosize_ok"]
-    walked: Any = np.nditer(array, flags, buffersize=_PIECE)
+    walked: Any = np.nditer(array, flags, order=order, buffersize=_PIECE)
     yield from walked
 
 

@@ -106,21 +106,20 @@ class Subject(ABC):
         return as_array(value, name)
 
     def inputs(self, given: Sequence[Any] = ()) -> list[AnyArray]:
-        """The given inputs, or else the examples, once they are checked."""
+        """The given inputs once they are checked, or else the examples."""
         infos = self.infos()
         if given:
             names = [*infos, *["extra"] * len(given)]
             arrays = [self.received(value, name) for value, name in zip(given, names, strict=False)]
-        elif lacking := [name for name, example in zip(infos, self.examples, strict=True) if example is None]:
+            check_inputs(infos, arrays)
+            return arrays
+        if lacking := [name for name, example in zip(infos, self.examples, strict=True) if example is None]:
             raise TripyException(
                 f"There are no example values for {', '.join(lacking)}. Give them with `x.examples = "
                 f"[{', '.join(lacking)}]` or explore(..., examples=[...]), or pass the inputs, as in "
                 f"run({', '.join(infos)})."
             )
-        else:
-            arrays = [example for example in self.examples if example is not None]
-        check_inputs(infos, arrays)
-        return arrays
+        return [example for example in self.examples if example is not None]
 
     def set_examples(self, given: Any) -> None:
         """Takes them by name, or in order: one for every input, or for each that has none. On an error none changes."""
@@ -135,7 +134,10 @@ class Subject(ABC):
             given = dict(zip(names, listed, strict=True))
         if unknown := [name for name in given if name not in infos]:
             raise TripyException(f"There is no input {unknown[0]!r}. The inputs are {', '.join(infos)}.")
-        examples |= {name: None if value is None else self.received(value, name) for name, value in given.items()}
-        present = {name: example for name, example in examples.items() if example is not None}
+        examples |= given
+        if examples and all(example is not None for example in examples.values()):
+            self.examples = list(self.inputs(list(examples.values())))
+            return
+        present = {name: self.received(example, name) for name, example in examples.items() if example is not None}
         check_inputs({name: infos[name] for name in present}, list(present.values()))
-        self.examples = list(examples.values())
+        self.examples = [present.get(name) for name in infos]

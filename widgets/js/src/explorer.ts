@@ -143,7 +143,7 @@ export class Explorer implements Host {
 
   /** Shows a selection that was made outside, in the stage that it names. */
   follow(pick: Pick | null): void {
-    if (pick && "stage" in pick) this.open(pick.stage);
+    if (pick && "stage" in pick) this.showStage(pick.stage);
     this.select(pick);
   }
 
@@ -163,6 +163,17 @@ export class Explorer implements Host {
   open(tab: string, pane = this.panes.find((each) => each.tab === tab) ?? this.active): void {
     pane.open(tab);
     this.activate(pane);
+  }
+
+  showStage(name: string): void {
+    const panes = [this.active, ...this.panes].filter((pane) => stageNamed(this.report, pane.tab));
+    this.open(name, panes.find((pane) => pane.tab === name) ?? panes[0] ?? this.active);
+  }
+
+  beside(tab: string): void {
+    if (this.panes.some((pane) => pane.tab === tab)) return;
+    if (this.panes.length > 1 || !this.side || this.root.clientWidth >= 900) this.split(tab);
+    else this.open(tab);
   }
 
   activate(pane: Pane): void {

@@ -18,6 +18,10 @@ export interface Host {
   pick(pick: Pick | null, from?: View): void;
   /** Shows a stage or a panel, by its name. */
   open(tab: string): void;
+  /** Like `open`, but it leaves a panel where it is if another pane has a stage. */
+  showStage(name: string): void;
+  /** Shows a stage or a panel beside the active pane, or in it if there is no room for two. */
+  beside(tab: string): void;
   /** Colours the source and the graphs with the overlay of this name, or with none. */
   showOverlay(name: string | null): void;
   /** Calls one of the exploration's `_requests`. It rejects with the error's message. */

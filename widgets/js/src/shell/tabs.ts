@@ -53,7 +53,8 @@ export class Tabs {
       this.set(this.panels, CHECKS, CHECKS, figure, failed ? "failed" : "", selected);
     }
     const { panels } = host.features;
-    for (const { name, figure } of panels) this.set(this.panels, name, name, figure, "", () => 0);
+    for (const { name, figure } of panels)
+      this.set(this.panels, name, name, figure, figure.startsWith("✗") ? "failed" : "", () => 0);
     for (const [name, { element }] of this.tabs) {
       if (element.parentNode !== this.panels || name === CHECKS || panels.some((panel) => panel.name === name))
         continue;

@@ -113,6 +113,7 @@ export class SourceView implements View {
       {
         class: frames ? "line linked" : "line",
         role: "option",
+        "data-source": place.source,
         "data-line": place.line,
         "aria-selected": false,
         onclick,

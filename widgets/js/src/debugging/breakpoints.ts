@@ -1,0 +1,118 @@
+// The breakpoints: their list, their dots in the source and the graph, and the ops at which they stop.
+
+import { h, keys } from "../dom";
+import type { Host } from "../feature";
+import { icon } from "../icons";
+import { type Stage, stageNamed, stageTitle } from "../report";
+import { type Pick, Selection } from "../selection";
+import { action, redraw } from "./buttons";
+import { sections } from "./sections";
+import { endsOfRuns } from "./stepping";
+
+type Breakpoint = Extract<Pick, { kind: "line" | "node" }>;
+
+export class Breakpoints {
+  readonly element: HTMLElement;
+  stopsAtFaults = true;
+  private readonly set = new Map<string, Breakpoint>();
+  private readonly marks = h("style");
+  private readonly menu = h("div", { class: "dbg-menu", role: "group", "aria-label": "Breakpoint list", tabindex: -1 });
+  private readonly opener: HTMLElement;
+
+  constructor(
+    private readonly host: Host,
+    private readonly runBack: () => void,
+  ) {
+    const onclick = () => this.show(this.menu.hidden);
+    this.opener = h("button", { class: "dbg-breaks", "aria-label": "Breakpoints", title: "Breakpoints", onclick });
+    const close = keys({ Escape: () => (this.opener.focus(), this.show(false)) });
+    const onkeydown = (event: KeyboardEvent) => this.menu.hidden || close(event);
+    // A redraw takes the focus away for a moment, so look only once it has settled.
+    const onfocusout = () => setTimeout(() => this.element.matches(":focus-within") || this.show(false));
+    this.element = h("div", { class: "dbg-anchor", onkeydown, onfocusout }, this.opener, this.menu, this.marks);
+    this.show(false);
+  }
+
+  private show(isOpen: boolean): void {
+    this.menu.hidden = !isOpen;
+    this.opener.setAttribute("aria-expanded", String(isOpen));
+    this.draw();
+  }
+
+  /** The breakpoint that the selection stands for. */
+  private selected(): Breakpoint | undefined {
+    const { pick } = this.host.selection;
+    if (pick?.kind === "line") return { kind: "line", source: pick.source, line: pick.line };
+    if (pick?.kind === "node") return { kind: "node", stage: pick.stage, node: pick.node };
+    if (pick?.kind !== "expression") return undefined;
+    const { source, line } = this.host.report.frames[pick.frame];
+    return { kind: "line", source, line };
+  }
+
+  toggle(breakpoint = this.selected()): void {
+    if (!breakpoint) return;
+    const key = JSON.stringify(breakpoint);
+    if (!this.set.delete(key)) this.set.set(key, breakpoint);
+    this.draw();
+  }
+
+  /** The nodes of a stage at which a run stops. A node's breakpoint holds for what it is in the other stages too. */
+  hits(stage: Stage): number[] {
+    const { report } = this.host;
+    const faults = (this.stopsAtFaults && sections(this.host).statistics?.faults[stage.name]) || [];
+    const own = [...this.set.values()].flatMap((each) => endsOfRuns(stage, new Selection(report, each).list(stage)));
+    return [...faults, ...own].sort((a, b) => a - b);
+  }
+
+  private describe(breakpoint: Breakpoint): [string, string] {
+    const { report } = this.host;
+    if (breakpoint.kind === "line") {
+      const { label, lines } = report.sources[breakpoint.source];
+      return [`${label}:${breakpoint.line}`, lines[breakpoint.line - 1]?.trim() ?? ""];
+    }
+    const stage = stageNamed(report, breakpoint.stage) as Stage;
+    const { name, kind } = stage.nodes[breakpoint.node];
+    return [name, `${kind} in ${stageTitle(stage)}`];
+  }
+
+  private rule(breakpoint: Breakpoint): string {
+    if (breakpoint.kind === "line") {
+      return `[data-source="${breakpoint.source}"][data-line="${breakpoint.line}"] { --breakpoint: visible; }`;
+    }
+    const [stage, name] = [breakpoint.stage, this.describe(breakpoint)[0]].map((each) => CSS.escape(each));
+    return `[role="tabpanel"][aria-label="${stage}"] [data-node="${name}"] { --breakpoint: visible; --halo: var(--bad); }`;
+  }
+
+  draw(): void {
+    const all = [...this.set.values()];
+    const rules = all.map((each) => this.rule(each)).join("\n");
+    if (this.marks.textContent !== rules) this.marks.textContent = rules;
+    this.opener.replaceChildren(h("i", { class: all.length ? "set" : "" }), String(all.length || ""));
+    if (this.menu.hidden) return;
+    const onchange = () => (this.stopsAtFaults = !this.stopsAtFaults);
+    const faults = h("input", { type: "checkbox", "aria-label": "Stop at inf or NaN", onchange });
+    faults.checked = this.stopsAtFaults;
+    const rows = all.map((each) => {
+      const [name, detail] = this.describe(each);
+      const go = h("button", { onclick: () => this.host.pick(each) }, h("b", {}, name), h("code", {}, detail));
+      return h(
+        "li",
+        {},
+        go,
+        icon("close", `Remove ${name}`, () => this.toggle(each)),
+      );
+    });
+    const here = this.selected();
+    const toggle = action(here && this.set.has(JSON.stringify(here)) ? "Remove here" : "Break here", () =>
+      this.toggle(),
+    );
+    toggle.disabled = !here;
+    redraw(
+      this.menu,
+      h("label", {}, faults, "Stop where an op makes inf or NaN"),
+      rows.length > 0 && h("ul", {}, ...rows),
+      h("p", { class: "hint" }, "Click a line's number, or select a line or a node and press ", h("kbd", {}, "b"), "."),
+      h("div", { class: "dbg-actions" }, toggle, action("Run back", this.runBack)),
+    );
+  }
+}

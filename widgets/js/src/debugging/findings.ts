@@ -1,0 +1,145 @@
+// The findings, the gravest first, under a failed build and above the comparison of the stages.
+
+import { type Child, h, keys, prose, reveal, setSelected } from "../dom";
+import type { Host, View } from "../feature";
+import { excerpt, place, stageNamed } from "../report";
+import type { Pick } from "../selection";
+import { action, redraw } from "./buttons";
+import { failure, hasFailedBuild } from "./failure";
+import { examplesAdvice, hasExamples, sections, type Severity } from "./sections";
+
+export const FINDINGS = "findings";
+
+/** While a report arrives in parts, its ranks may be those of other findings. */
+function ranksOf(host: Host): { severity: Severity; stage?: string; node?: number }[] {
+  const { findings, ranks } = sections(host);
+  return ranks?.length === findings.length ? ranks : findings.map(() => ({ severity: "warning" }));
+}
+
+/** For the tab. */
+export function findingsFigure(host: Host): string {
+  const ranks = ranksOf(host);
+  const errors = ranks.filter(({ severity }) => severity === "error").length + Number(hasFailedBuild(host));
+  return errors ? `✗ ${errors}` : sections(host).debugger?.examined === false ? "…" : String(ranks.length);
+}
+
+export class FindingsView implements View {
+  readonly element = h("div", { class: "dbg-panel dbg-findings scroll", tabindex: -1 });
+  private rows: { element: HTMLElement; pick?: Pick }[] = [];
+  /** The row that the user last chose, which may have nothing to select. */
+  private current?: { index: number; pick: Pick | null };
+  private drawn = "";
+
+  constructor(private readonly host: Host) {}
+
+  private choose(index: number): void {
+    const row = this.rows[index];
+    if (!row) return;
+    this.current = { index, pick: row.pick ?? null };
+    this.host.pick(this.current.pick, this);
+    reveal(this.element, row.element);
+  }
+
+  private list(): Child {
+    const { host } = this;
+    const { report } = host;
+    const ranks = ranksOf(host);
+    this.rows = report.findings.map(({ kind, message, stack: [frame] }, index) => {
+      const { severity, stage = "", node = -1 } = ranks[index];
+      const named = stageNamed(report, stage)?.nodes[node];
+      const pick: Pick | undefined = named
+        ? { kind: "node", stage, node }
+        : frame === undefined
+          ? undefined
+          : { kind: "expression", frame };
+      const hasFrame = !!report.frames[frame];
+      const [where, text] = hasFrame ? [place(report, frame), excerpt(report, frame)] : ["", named?.name];
+      const element = h(
+        "li",
+        { role: "option", id: `finding-${index}`, onclick: () => this.choose(index), ondblclick: () => this.open() },
+        h(
+          "div",
+          { class: "dbg-finding-head" },
+          h("b", { class: `dbg-severity ${severity}` }, severity),
+          h("b", {}, kind),
+          h("span", { class: "hint" }, [named?.module, where].filter(Boolean).join(" · ")),
+        ),
+        text && h("code", { class: "dbg-excerpt" }, text),
+        h("p", {}, ...prose(message)),
+      );
+      return { element, pick };
+    });
+    if (!this.rows.length) return undefined;
+    const move = (step: number) => () =>
+      this.choose(this.rows.findIndex(({ element }) => element.ariaSelected === "true") + step);
+    const onkeydown = keys({ ArrowUp: move(-1), ArrowDown: move(1), Enter: () => this.open() });
+    const attributes = {
+      role: "listbox",
+      "aria-label": "Findings",
+      title: "Enter or a double click shows the op alongside",
+      tabindex: 0,
+      onkeydown,
+    };
+    return h("ul", attributes, ...this.rows.map(({ element }) => element));
+  }
+
+  /** Shows the selected op's stage beside the findings. */
+  private open(): void {
+    this.host.beside(this.host.stage.name);
+  }
+
+  private divergence(): Child {
+    const { debugger: live } = sections(this.host);
+    if (!live || !hasExamples(this.host)) return undefined;
+    const about = "Run the examples through every stage, and find the first pass and op that differ.";
+    const compare = action("Compare the stages", () => this.host.request("divergence"));
+    return h(
+      "div",
+      { class: "dbg-actions" },
+      compare,
+      h("span", { class: live.verdict ? "" : "hint", role: "status" }, live.verdict ?? about),
+    );
+  }
+
+  private draw(): void {
+    const { host } = this;
+    const { debugger: live, error } = sections(host);
+    const [failed, list] = [failure(host), this.list()];
+    const nothing = live?.examined === false ? "Looking…" : error ? "Nothing else was found." : "Nothing was found.";
+    const hasModel = !!stageNamed(host.report, "network");
+    const advice =
+      hasModel &&
+      !hasExamples(host) &&
+      `Overflow, saturation and stray indices were not looked for. ${examplesAdvice(host)}`;
+    redraw(
+      this.element,
+      failed,
+      list || (!failed && h("p", { class: "absent" }, nothing)),
+      h("div", { class: "dbg-more" }, advice && h("p", { class: "hint" }, ...prose(advice)), this.divergence()),
+    );
+  }
+
+  update(): void {
+    const { host } = this;
+    const { findings, error, ranks, reproduction, debugger: live, stages } = sections(host);
+    const state = JSON.stringify([
+      findings,
+      error,
+      ranks,
+      reproduction?.nodes,
+      live,
+      stages.map(({ status }) => status),
+    ]);
+    if (state !== this.drawn) {
+      [this.drawn, this.current] = [state, undefined];
+      this.draw();
+    }
+    const { pick } = host.selection;
+    const index =
+      this.current?.pick === pick
+        ? this.current.index
+        : this.rows.findIndex((row) => JSON.stringify(row.pick) === JSON.stringify(pick));
+    this.rows.forEach(({ element }, at) => setSelected(element, at === index));
+    this.element.querySelector("ul")?.setAttribute("aria-activedescendant", index < 0 ? "" : `finding-${index}`);
+  }
+}

@@ -1,0 +1,229 @@
+// The error against the float32 twin: along the model, and the ops that add most of it.
+
+import { type Child, drag, h, keys, setSelected, svg } from "../dom";
+import type { Host, Row, View } from "../feature";
+import { excerpt, place, type Stage, stackOf, stageNamed } from "../report";
+import { action } from "./buttons";
+import { addedText, errorText, percent } from "./numbers";
+import { ADDED_ERROR } from "./overlays";
+import { type Precision, sections } from "./sections";
+import { endsOfRuns, modulePath, stopsOf } from "./stepping";
+
+const MOST_COLUMNS = 800;
+const LOWEST_DECADE = -5;
+const MOST_LISTED = 10;
+const CAVEAT =
+  "The interpreter rounds after every op. The engine may compute a fused op in higher precision, and so be closer to float32 than this.";
+
+/** The inspector's line about one op's error. */
+export function errorRow(host: Host): Row[] {
+  const { precision } = sections(host);
+  const stage = precision && stageNamed(host.report, precision.stage);
+  const nodes = stage && host.selection.picked ? host.selection.list(stage) : [];
+  if (!precision || nodes.length !== 1 || !precision.errors[nodes[0]]) return [];
+  const [error, added] = [precision.errors[nodes[0]], precision.added[nodes[0]]];
+  return [
+    ["error", h("code", {}, errorText(error)), added > 0 && h("span", { class: "hint" }, `, adds ${errorText(added)}`)],
+  ];
+}
+
+export class PrecisionView implements View {
+  readonly element = h("div", { class: "dbg-panel scroll", tabindex: -1 });
+  private readonly cursor = h("div", { class: "dbg-cursor" });
+  private readonly reading = h("p", { class: "dbg-reading" });
+  private readonly colour: HTMLElement;
+  private readonly plot: HTMLElement;
+  private readonly rows = new Map<number, HTMLElement>();
+  /** The ops that are plotted. */
+  private readonly ops: number[];
+  private at = -1;
+
+  constructor(
+    private readonly host: Host,
+    private readonly stage: Stage,
+    private readonly precision: Precision,
+  ) {
+    const inexact = stopsOf(stage).filter((node) => precision.errors[node]);
+    this.ops = inexact.length ? inexact : stopsOf(stage);
+    this.colour = action("Colour the graph", () => {
+      const isOn = host.overlay?.name === ADDED_ERROR;
+      host.showOverlay(isOn ? null : ADDED_ERROR);
+      if (!isOn) host.beside(stage.name);
+    });
+    this.plot = this.drawPlot();
+    const { outputs } = precision;
+    const worst = outputs.reduce((most, each) => Math.max(most, each), 0);
+    const whose = outputs.length > 1 ? `the worst of ${outputs.length} outputs` : "the output";
+    const key = h(
+      "span",
+      { class: "dbg-key" },
+      h("span", {}, h("i", { class: "total" }), "so far"),
+      h("span", {}, h("i", { class: "added" }), "added"),
+    );
+    this.element.append(
+      h(
+        "div",
+        { class: "dbg-headline" },
+        h("b", { class: worst >= 0.1 ? "failure" : "" }, errorText(worst)),
+        h("p", { class: "hint" }, `relative error of ${whose}, against the model's float32 twin`),
+        this.colour,
+      ),
+      h("section", {}, h("h3", {}, "Along the model", key), this.plot, this.drawModules(), this.reading),
+      this.drawWorst(),
+      h("p", { class: "dbg-caveat" }, CAVEAT),
+    );
+  }
+
+  private go(at: number): void {
+    const node = this.ops[Math.max(0, Math.min(this.ops.length - 1, at))];
+    if (node !== undefined && node !== this.ops[this.at]) this.pick(node);
+  }
+
+  private pick(node: number): void {
+    this.host.pick({ kind: "node", stage: this.stage.name, node }, this);
+  }
+
+  private drawPlot(): HTMLElement {
+    const { ops, precision } = this;
+    const logs = ops.map((node) => Math.log10(precision.errors[node])).filter(Number.isFinite);
+    const top = logs.length ? Math.ceil(logs.reduce((a, b) => Math.max(a, b), LOWEST_DECADE + 1)) : 0;
+    const bottom = Math.max(LOWEST_DECADE, Math.floor(logs.reduce((a, b) => Math.min(a, b), top)) - 1);
+    const y = (error: number) => (100 * (top - Math.max(bottom, Math.log10(error)))) / (top - bottom);
+    const columns = Math.min(MOST_COLUMNS, ops.length);
+    const peaks = (figures: number[]) => {
+      const most = new Array<number>(columns).fill(0);
+      ops.forEach((node, at) => {
+        const column = Math.floor((at * columns) / ops.length);
+        most[column] = Math.max(most[column], figures[node]);
+      });
+      return most.map((each) => y(each).toFixed(2));
+    };
+    const steps = peaks(precision.errors).map((level, column) => `${column ? "V" : "M0,"}${level}H${column + 1}`);
+    const bars = peaks(precision.added).map((level, column) => `M${column + 0.2},100V${level}h0.6V100z`);
+    const decades = Array.from({ length: top - bottom + 1 }, (_, index) =>
+      h(
+        "div",
+        { class: "dbg-decade", style: `top: ${percent(index / (top - bottom))}` },
+        h("span", {}, errorText(Number(`1e${top - index}`))),
+      ),
+    );
+    const point = (event: PointerEvent) => {
+      const box = this.plot.getBoundingClientRect();
+      this.go(Math.floor(((event.clientX - box.left) / box.width) * ops.length));
+    };
+    const onkeydown = keys({
+      ArrowLeft: (event) => this.go(this.at - (event.shiftKey ? 20 : 1)),
+      ArrowRight: (event) => this.go(this.at + (event.shiftKey ? 20 : 1)),
+      Home: () => this.go(0),
+      End: () => this.go(Infinity),
+    });
+    const slider = {
+      role: "slider",
+      "aria-label": "Error along the model",
+      "aria-valuemin": 1,
+      "aria-valuemax": ops.length,
+    };
+    return h(
+      "div",
+      {
+        class: "dbg-plot",
+        ...slider,
+        tabindex: 0,
+        onkeydown,
+        onpointerdown: (event: PointerEvent) => (point(event), drag(event, point)),
+      },
+      ...decades,
+      svg(
+        "svg",
+        { viewBox: `0 0 ${columns} 100`, preserveAspectRatio: "none" },
+        svg("path", { class: "under", d: columns ? `${steps.join("")}V100H0z` : "" }),
+        svg("path", { class: "added", d: bars.join("") }),
+        svg("path", { class: "total", d: steps.join("") }),
+      ),
+      this.cursor,
+    );
+  }
+
+  /** The outermost modules that tell the ops apart, under the stretch of the plot that each covers. */
+  private drawModules(): HTMLElement {
+    const paths = this.ops.map((node) => modulePath(this.stage, node));
+    const runsAt = (depth: number) => {
+      const runs: { name: string; length: number }[] = [];
+      for (const name of paths.map((path) => path.slice(0, depth).join("."))) {
+        if (runs.at(-1)?.name !== name) runs.push({ name, length: 0 });
+        runs[runs.length - 1].length += 1;
+      }
+      return runs;
+    };
+    const isTelling = (runs: { length: number }[]) => runs.every(({ length }) => length < 0.8 * paths.length);
+    const runs = [1, 2, 3].map(runsAt).find(isTelling) ?? runsAt(1);
+    const bands = runs
+      .slice(0, MOST_COLUMNS)
+      .map(({ name, length }) =>
+        h(
+          "span",
+          { style: `width: ${percent(length / paths.length)}`, title: name },
+          name && h("i", {}, h("bdi", {}, name)),
+        ),
+      );
+    return h("div", { class: "dbg-bands" }, ...(runs.some(({ name }) => name) ? bands : []));
+  }
+
+  private describe(node: number): Child[] {
+    const { report } = this.host;
+    const { label, module, name } = this.stage.nodes[node];
+    const [frame] = stackOf(report, this.stage.nodes[node]);
+    const text = frame === undefined ? name : excerpt(report, frame);
+    const where = [module, frame !== undefined && place(report, frame)].filter(Boolean).join(" · ");
+    return [h("code", {}, h("b", {}, label), " ", text), h("span", { class: "hint" }, where)];
+  }
+
+  private drawWorst(): HTMLElement {
+    const { added } = this.precision;
+    const worst = [...added.keys()].filter((node) => added[node]).sort((a, b) => added[b] - added[a]);
+    const listed = worst.slice(0, MOST_LISTED);
+    for (const node of listed) {
+      const amount = h(
+        "code",
+        { class: "amount", style: `--share: ${percent(added[node] / added[worst[0]])}` },
+        addedText(added[node]),
+      );
+      const attributes = { role: "option", onclick: () => this.pick(node) };
+      this.rows.set(node, h("li", attributes, amount, h("div", {}, ...this.describe(node))));
+    }
+    const move = (step: number) => () => {
+      const node = listed[listed.indexOf(this.ops[this.at]) + step];
+      if (node !== undefined) this.pick(node);
+    };
+    const onkeydown = keys({ ArrowUp: move(-1), ArrowDown: move(1) });
+    const attributes = {
+      class: "dbg-worst",
+      role: "listbox",
+      "aria-label": "Ops that add most",
+      tabindex: 0,
+      onkeydown,
+    };
+    const list = listed.length
+      ? h("ul", attributes, ...this.rows.values())
+      : h("p", { class: "hint" }, "No op adds any.");
+    return h("section", {}, h("h3", {}, "Ops that add most"), list);
+  }
+
+  update(): void {
+    const { host, stage, ops, precision } = this;
+    const chosen = host.selection.nodes(stage);
+    const [node = -1] = endsOfRuns(stage, host.selection.list(stage));
+    this.at = ops.indexOf(node);
+    this.cursor.hidden = this.at < 0;
+    this.cursor.style.left = percent((this.at + 0.5) / ops.length);
+    const figures =
+      node < 0 ? "" : `${errorText(precision.errors[node])} so far, adds ${errorText(precision.added[node])}`;
+    const reading =
+      node < 0 ? ["Click the plot to go to an op."] : [h("b", {}, stage.nodes[node].label), ` ${figures}`];
+    this.reading.replaceChildren(...reading);
+    this.plot.setAttribute("aria-valuenow", String(Math.max(0, this.at) + 1));
+    this.plot.setAttribute("aria-valuetext", this.reading.textContent ?? "");
+    this.colour.setAttribute("aria-pressed", String(host.overlay?.name === ADDED_ERROR));
+    for (const [each, row] of this.rows) setSelected(row, chosen.has(each));
+  }
+}

@@ -1,0 +1,86 @@
+// Where a step leads. The rules are those of stepper.py, and are here too so that a saved page can step.
+
+import { type Report, type Stage, stackOf } from "../report";
+
+export type Stride = "op" | "line" | "over" | "into" | "out";
+
+/** The op that has just run, which is -1 before the first, and the module whose children "over" takes as one step. */
+export interface Cursor {
+  node: number;
+  scope: string[];
+}
+
+export function opsAmong(stage: Stage, nodes: number[]): number[] {
+  const ops = nodes.filter((node) => stage.nodes[node].role === "op");
+  return ops.length ? ops : nodes;
+}
+
+const stopsByStage = new WeakMap<Stage, number[]>();
+
+export function stopsOf(stage: Stage): number[] {
+  const all = () => [...stage.nodes.keys()].filter((node) => stage.nodes[node].role !== "input");
+  const stops = stopsByStage.get(stage) ?? opsAmong(stage, all());
+  stopsByStage.set(stage, stops);
+  return stops;
+}
+
+/** Of these nodes, each that ends a run of consecutive ones: a line has run once its last op has. */
+export function endsOfRuns(stage: Stage, nodes: number[]): number[] {
+  const [stops, ends] = [stopsOf(stage), new Set(opsAmong(stage, nodes))];
+  stops.forEach((stop, at) => ends.has(stops[at + 1]) && ends.delete(stop));
+  return [...ends].sort((a, b) => a - b);
+}
+
+/** `blocks.3.attn` is two modules deep. */
+export function modulePath(stage: Stage, node: number): string[] {
+  const module = stage.nodes[node]?.module;
+  return module ? module.split(/\.(?!\d+(?:\.|$))/) : [];
+}
+
+function shared(first: string[], second: string[]): string[] {
+  const length = first.findIndex((name, depth) => name !== second[depth]);
+  return length < 0 ? first : first.slice(0, length);
+}
+
+export function stride(report: Report, stage: Stage, from: Cursor, by: Stride, direction: 1 | -1): Cursor | undefined {
+  const stops = stopsOf(stage);
+  let scope = by === "out" ? from.scope.slice(0, -1) : from.scope;
+  const line = (node: number) => {
+    const frames = stackOf(report, stage.nodes[node]).map((frame) => report.frames[frame]);
+    return frames.map((frame) => `${frame.source}:${frame.line}`).join() || String(node);
+  };
+  const child = (node: number) => {
+    const path = modulePath(stage, node);
+    return shared(path, scope) === path ? `${path}\n${line(node)}` : String(path.slice(0, scope.length + 1));
+  };
+  const end = (at: number, unit: (node: number) => string) => {
+    const wanted = unit(stops[at]);
+    while (at + 1 < stops.length && unit(stops[at + 1]) === wanted) at += 1;
+    return stops[at];
+  };
+
+  if (by === "out" && from.scope.length && direction > 0) {
+    const at = stops.findIndex((stop) => stop >= from.node);
+    return { node: at < 0 ? from.node : end(at, child), scope };
+  }
+  const unit: (node: number) => string = by === "line" ? line : by === "op" || by === "into" ? String : child;
+  const here = from.node < 0 ? undefined : unit(from.node);
+  const at =
+    direction > 0
+      ? stops.findIndex((stop) => stop > from.node && unit(stop) !== here)
+      : stops.findLastIndex((stop) => stop < from.node && unit(stop) !== here);
+  if (at < 0) return undefined;
+  const path = modulePath(stage, stops[at]);
+  scope = shared(scope, path);
+  if (by === "into") scope = path.slice(0, scope.length + 1);
+  const node = direction > 0 ? end(at, by === "into" ? child : unit) : stops[at];
+  return { node, scope: by === "op" || by === "line" ? modulePath(stage, node) : scope };
+}
+
+/** What stands for these origins in a stage: its last op, and one that TensorRT reported if there is any. */
+export function counterpart(stage: Stage, origins: number[]): number | undefined {
+  const wanted = new Set(origins);
+  const linked = [...stage.nodes.keys()].filter((node) => stage.nodes[node].origins.some((each) => wanted.has(each)));
+  const ops = opsAmong(stage, linked);
+  return ops.findLast((node) => !stage.nodes[node].inferred) ?? ops.at(-1);
+}
