@@ -104,7 +104,7 @@ def test_a_killed_builder_leaves_no_entry(engine_cache):
     while not build._process:
         threading.Event().wait(0.01)
     build._process.kill()
-    with pytest.raises(tp.TripyException, match="signal 9"):
+    with pytest.raises(tp.TripyException, match=r"was killed \(signal 9"):
         build.wait()
     assert not engine_cache.exists()
 

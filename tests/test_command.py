@@ -173,11 +173,14 @@ def test_the_arguments_know_what_the_library_does():
     assert (arguments.OUTPUT_SUFFIXES, arguments.SEVERITIES) == (saving.SUFFIXES, diagnosis.SEVERITIES)
 
 
-def test_an_ascii_terminal_and_a_reader_that_leaves():
+def test_an_ascii_terminal_a_full_disk_and_a_reader_that_leaves():
     write_export(Path(), {"écran \x1b[2J": 1.0})
     command = [*COMMAND, "graph.json", "--profile", "profile.json"]
     result = subprocess.run(command, env=os.environ | {"PYTHONIOENCODING": "ascii"}, capture_output=True, check=True)
     assert rb"\xe9cran" in result.stdout and b"\x1b" not in result.stdout and not result.stderr
+    with open("/dev/full", "w") as full:
+        result = subprocess.run(command, stdout=full, stderr=subprocess.PIPE)
+    assert (result.returncode, result.stderr) == (1, b"error: Could not print the summary: No space left on device.\n")
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == (b"", 0)

@@ -135,3 +135,19 @@ def test_an_error_shows_the_saved_line_and_no_file_that_the_report_names_is_open
     opened = tripscope.open(tmp_path / "f.json")
     assert str(opened.error) == str(x.error).replace(__file__, str(tmp_path / "pipe"))
     assert as_data(opened) == report
+
+
+@pytest.mark.parametrize("suffix", ["json", "html"])
+@pytest.mark.parametrize(
+    ("limit", "value", "cause"),
+    [
+        ("tripscope_core.json_text.MAX_VALUES", 500, "too many values"),
+        ("tripscope_core.json_text.MAX_NESTING", 4, "nested too deeply"),
+        ("tripscope.report.schema.MAX_NODES", 10, "nodes, and the limit is 10"),
+        ("tripscope.reading.MAX_BYTES", 1000, "too large"),
+    ],
+)
+def test_each_limit_holds_for_reports_and_pages(saved, monkeypatch, suffix, limit, value, cause):
+    monkeypatch.setattr(limit, value)
+    with pytest.raises(tp.TripyException, match=cause):
+        tripscope.open(saved / f"model.{suffix}")

@@ -11,6 +11,8 @@ from tripscope_core.errors import TripyException
 
 #: Python's parser recurses in C, so where the recursion limit has been raised, deep nesting kills the process.
 MAX_NESTING = 100
+#: A value such as `[]` takes 20 times its text in memory. A report has about one for every ten bytes.
+MAX_VALUES = 120_000_000
 
 _STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
 _NO_STRUCTURE = bytes(set(range(256)) - set(b'"[{]}'))
@@ -19,8 +21,8 @@ _STRING_OR_C_FLOAT = re.compile(r'"(?:[^"\\]++|\\.)*+"?|-?nan(?:\(ind\))?|inf', 
 _UNFINISHED_WORD = re.compile(r"[-+.\w\\]{0,12}\s*")
 
 
-def _is_too_deep(text: str) -> bool:
-    unescaped = text.encode("ascii", "ignore").replace(b"\\\\", b"").replace(b'\\"', b"")
+def _is_too_deep(data: bytes) -> bool:
+    unescaped = data.replace(b"\\\\", b"").replace(b'\\"', b"")
     marks = unescaped.translate(_STEPS, _NO_STRUCTURE).replace(b'""', b"")
     depth = quotes = 0
     for start in range(0, len(marks), _CHUNK):
@@ -32,6 +34,20 @@ def _is_too_deep(text: str) -> bool:
             return True
         depth, quotes = depths[-1], seen[-1]
     return False
+
+
+class Limits:
+    """Holds the JSON of one file, which may come in several pieces, to what can safely be parsed."""
+
+    def __init__(self, name: object) -> None:
+        self._name, self._values = name, 0
+
+    def admit(self, utf8: bytes) -> None:
+        self._values += sum(map(utf8.count, b",[{\n"))
+        if self._values > MAX_VALUES:
+            raise TripyException(f"{self._name} has too many values: the limit is {MAX_VALUES:,}.")
+        if _is_too_deep(utf8):
+            raise TripyException(f"{self._name} is nested too deeply: the limit is {MAX_NESTING} levels.")
 
 
 def _respelled(found: re.Match[str]) -> str:
@@ -61,8 +77,7 @@ def parse_json(data: bytes, name: object) -> Any:
         raise TripyException(f"{name} is not JSON: byte {error.start:,} is not {error.encoding.upper()}.") from None
     if not text or text.isspace():
         raise TripyException(f"{name} is empty.")
-    if _is_too_deep(text):
-        raise TripyException(f"{name} is nested too deeply: the limit is {MAX_NESTING} levels.")
+    Limits(name).admit(text.encode())
     try:
         with no_full_collections():
             return _loads(text)

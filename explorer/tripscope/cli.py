@@ -12,26 +12,28 @@ from tripscope.command.progress import StatusLine
 _INTERRUPTED = 130
 
 
-def _print(text: str) -> None:
-    """A reader that leaves early, such as `head`, changes nothing about the exit status."""
+def _print(text: str) -> str | None:
+    """What went wrong. A reader that leaves early, such as `head`, has done no wrong."""
     try:
         print(text, flush=True)
-    except BrokenPipeError:
+    except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python tries again as it exits
+        return None if isinstance(error, BrokenPipeError) else f"Could not print the summary: {error.strerror}."
+    return None
 
 
 def _explore(words: Sequence[str]) -> int:
     options = parse(words)
+    from tripscope.command.outcome import FAILED, Failure
     from tripscope.command.running import Run
     from tripscope.summary import printable
 
     run = Run(options, StatusLine(wanted=not options.quiet))
     run.run()
     outcome = run.outcome
-    if options.json:
-        _print(json.dumps(outcome.as_json(), indent=2))
-    elif not options.quiet and (text := outcome.text()):
-        _print(text)
+    text = json.dumps(outcome.as_json(), indent=2) if options.json else "" if options.quiet else outcome.text()
+    if text and (trouble := _print(text)):
+        outcome.failures.append(Failure(FAILED, trouble))
     for failure in outcome.failures:
         print(f"error: {printable(failure.message)}", file=sys.stderr)
     return outcome.status

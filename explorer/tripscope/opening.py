@@ -12,6 +12,7 @@ from tripscope.subjects.saved import SavedReport
 from tripscope.subjects.subject import Subject
 from tripscope_core.errors import TripyException
 from tripscope_core.files import StrPath, check_readable
+from tripscope_core.json_text import Limits
 
 ByInput = Mapping[str, Any] | Sequence[Any]
 Profile = StrPath | Sequence[StrPath]
@@ -33,7 +34,7 @@ def _from_page(path: StrPath) -> list[Subject]:
     from tripscope_widgets.page import read_page
 
     try:
-        reports = read_page(read_bytes(path), MAX_BYTES)
+        reports = read_page(read_bytes(path), MAX_BYTES, Limits(path).admit)
     except ValueError as error:
         raise TripyException(f"Cannot open {path}: {error!s:.500}.") from None
     return [_saved(report, path) for report in reports]

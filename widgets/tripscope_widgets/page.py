@@ -4,7 +4,7 @@ import base64
 import html
 import re
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from tripscope_widgets.payload import BUNDLE, Json, compress, decode, encode, join, split, unpack
 
@@ -48,8 +48,11 @@ def render_page(reports: Sequence[Json]) -> str:
     )
 
 
-def read_page(data: bytes, limit: int) -> list[Json]:
-    """The reports in a page, not yet validated. They may unpack to `limit` bytes. Raises ValueError, with the cause."""
+def read_page(data: bytes, limit: int, admit: Callable[[bytes], None] = lambda text: None) -> list[Json]:
+    """The reports in a page, not yet validated. Raises ValueError, with the cause.
+
+    They may unpack to `limit` bytes. `admit` sees each part's JSON before that is parsed, and may raise.
+    """
     if b'<meta name="generator" content="tripscope">' not in data:
         raise ValueError("it is not a page that tripscope saved")
     if b"</html>" not in data[-1000:]:
@@ -60,6 +63,7 @@ def read_page(data: bytes, limit: int) -> list[Json]:
         for report, name, text in _ANY_PART.findall(data):
             lines = unpack(base64.b64decode(text), left)
             left -= len(lines)
+            admit(lines)
             reports.setdefault(report, {})[name.decode()] = decode(lines)
         if not reports:
             raise ValueError("it holds no report")

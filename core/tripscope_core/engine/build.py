@@ -25,6 +25,7 @@ from tripscope_core.errors import TripyException
 from tripscope_core.trace.origins import Stack
 
 _MESSAGE = re.compile(r'\["(\w+)", (".*")\]')
+_SIGKILL = 9  # which `signal` lacks on Windows
 
 
 class Job(NamedTuple):
@@ -163,6 +164,9 @@ class Build:
 
     def _crash(self, status: int, messages: list[str]) -> TripyException:
         how = f"signal {-status}: {signal.strsignal(-status)}" if status < 0 else f"exit status {status}"
+        if status in (-_SIGKILL, -signal.SIGTERM):
+            advice = "The system does that when memory runs out. Explore or compile the model again to retry."
+            return TripyException(f"TensorRT's builder was killed ({how}). {advice}", self._entry)
         summary = f"TensorRT's builder crashed ({how})."
         if status == -signal.SIGFPE and (op := self._network().suspect_division()):
             return op.error(f"{summary} It does that on dividing an integer constant by 0, most likely here.")

@@ -51,7 +51,7 @@ def key_of(job: "Job") -> str:
     """A digest of everything that affects the build."""
     settings = {name: value for name, value in job._asdict().items() if name != "blueprint"}
     machine = product_name(), _gpu(), os.environ.get("NVIDIA_TF32_OVERRIDE")
-    digest = hashlib.blake2b(digest_size=32)
+    digest = hashlib.sha256()  # the quickest in hashlib, where the processor has instructions for it
     for parts in ([pickle.dumps(settings), repr(machine).encode()], _own_code(job), job.blueprint.contents()):
         for part in parts:
             digest.update(memoryview(part).nbytes.to_bytes(8))

@@ -1,0 +1,35 @@
+"""The reference pages say what the code does."""
+
+import re
+
+import dtypes_page
+import tripscope
+from support import ROOT
+from tripscope.command import arguments
+
+
+def text_of(page):
+    return (ROOT / "docs" / page).read_text("utf-8")
+
+
+def test_the_page_of_dtypes_is_current():
+    assert text_of("dtypes.md") == dtypes_page.page(), "Run `python tests/dtypes_page.py`."
+
+
+def test_a_condensed_table_accepts_just_what_its_op_does():
+    for name, op in dtypes_page.ops().items():
+        rows = [each for row in dtypes_page.condensed(op.dtype_table()) for each in dtypes_page.expanded(row)]
+        assert sorted(map(str, rows)) == sorted(map(str, op.dtype_table())), name
+
+
+def test_every_option_and_every_kind_of_finding_is_documented():
+    options = re.findall(r"(?<![\w-])--[a-z-]+\b(?![A-Z])", arguments._parser().format_help())
+    assert [each for each in [*options, *arguments.KINDS] if f"`{each}" not in text_of("command.md")] == []
+
+
+def test_every_public_name_is_documented():
+    x = tripscope.open(ROOT / "tests" / "fixtures" / "reports" / "v1-timed.json")
+    stage = x.stages["engine"]
+    owners = {"tripscope": tripscope, "x": x, "stage": stage, "node": stage.nodes[0]}
+    names = [f"{owner}.{name}" for owner, value in owners.items() for name in dir(value) if not name.startswith("_")]
+    assert [name for name in names if not re.search(rf"`{name}\b", text_of("api.md"))] == []
