@@ -1,4 +1,4 @@
-"""How quickly a saved page answers, in the Chromium on PATH. Its targets are what a person notices, so they are times."""
+"""How quickly a saved page answers, in the Chromium on PATH. Its targets are times, which people notice."""
 
 import linecache
 import statistics
@@ -6,8 +6,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-import gpt2
 import numpy as np
+
+import gpt2
 import tripscope
 from measuring import report
 from tripscope import tp

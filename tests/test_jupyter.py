@@ -83,3 +83,58 @@ def test_a_crash_and_an_interrupt_leave_the_kernel_and_the_earlier_stages(lab, p
     expect(page.locator(".jp-OutputArea").last).to_contain_text("alive 3001")
     open_tab(crashed, "network")
     expect(crashed.locator("[data-node]", has_text="floor_div")).to_be_visible()
+
+
+def test_python_and_the_views_share_the_selection_inside_another_widget(lab, page, tmp_path):
+    notebook = notebook_of(
+        tmp_path / "linked.ipynb",
+        "import ipywidgets, tripscope\nfrom tripscope import tp\n"
+        "def f(a):\n    b = tp.exp(a)\n    return tp.sin(b)\n"
+        "x, label = tripscope.explore(f, tp.InputInfo([4], tp.float32)), ipywidgets.Label()\n"
+        "x.selection = {'line': 4}\n"
+        "def follow(change):\n    label.value = 'now ' + x.selected('trace')[0].name\n"
+        "x.widget.observe(follow, 'selection')\n"
+        "ipywidgets.VBox([label, x.widget])",
+    )
+    lab.run_notebook(page, notebook)
+    explorer = page.locator(".tripscope")
+    expect(selected_nodes(explorer)).to_contain_text(["exp"])
+    source_line(explorer, "return tp.sin").click()
+    expect(page.locator(".widget-label", has_text="now")).to_have_text("now %t1")
+
+
+def test_the_notebook_keeps_its_keys_and_its_wheel_and_shows_text_with_no_kernel(lab, page, tmp_path):
+    notebook = notebook_of(
+        tmp_path / "keys.ipynb",
+        "import tripscope\nfrom tripscope import tp\n"
+        "def f(a):\n    for _ in range(20):\n        a = tp.exp(a)\n    return a\n"
+        "tripscope.explore(f, tp.InputInfo([4], tp.float32))",
+        "print('\\n' * 80, 'ran' + ' again')",
+    )
+    lab.run_notebook(page, notebook)
+    lab.wait_until_done(page)
+    explorer, still = page.locator(".tripscope"), page.locator("pre[class^=tripscope-still]")
+    expect(explorer.get_by_role("tab", name="engine")).to_have_text(re.compile(r"engine\d"))
+    expect(still).to_be_hidden()
+
+    canvas = explorer.locator(".canvas")
+    canvas.hover()
+    top = canvas.bounding_box()["y"]
+    page.mouse.wheel(0, 100)
+    page.wait_for_function("([e, top]) => e.getBoundingClientRect().y < top", arg=[canvas.element_handle(), top])
+    assert canvas.evaluate("element => element.scrollTop") == 0
+
+    explorer.get_by_role("searchbox").click()
+    page.keyboard.type("add")  # in a notebook, these add a cell and delete one
+    page.keyboard.press("Escape")
+    canvas.press("a")
+    expect(page.locator(".jp-Cell")).to_have_count(2)
+    page.keyboard.press("Control+Enter")
+    expect(page.locator(".jp-InputPrompt").first).to_contain_text("3")
+
+    expect(still).to_contain_text("engine 1")
+    lab.command(page, "docmanager:save")
+    page.wait_for_function("!jupyterapp.shell.currentWidget.context.model.dirty")
+    page.evaluate("jupyterapp.shell.currentWidget.sessionContext.shutdown()")
+    page.reload()
+    expect(page.locator(".jp-OutputArea", has_text="the engine layers that it became").first).to_be_visible()

@@ -63,6 +63,11 @@ export function arrows(move: (step: number) => void, back = "ArrowUp", forth = "
   };
 }
 
+/** Ends the present task, so that the page can paint and take input. */
+export function breathe(): Promise<void> {
+  return new Promise((resolve) => setTimeout(resolve));
+}
+
 export function count(number: number, noun: string): string {
   return `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 }

@@ -1,6 +1,6 @@
 // The whole explorer. It knows nothing of Jupyter: give it an element, and then reports.
 
-import { h, keys, prose } from "./dom";
+import { breathe, h, keys, prose } from "./dom";
 import type { Host, Overlay, View } from "./feature";
 import { Features, featureStyles } from "./features";
 import { Layouter } from "./graph/layout";
@@ -81,7 +81,7 @@ export class Explorer implements Host {
   }
 
   /** Takes a later state of the same report, and keeps the user's place. */
-  show(report: Report, isComplete: boolean): void {
+  async show(report: Report, isComplete: boolean): Promise<void> {
     const earlier = this.report as Report | undefined;
     this.report = report;
     this.selection = new Selection(report, earlier ? this.selection.pick : null);
@@ -93,11 +93,13 @@ export class Explorer implements Host {
     const said = error ? [h("b", {}, `✗ ${where}`), h("span", {}, ...prose(error.message))] : [];
     if (this.banner.textContent !== said.map((each) => each.textContent).join("")) this.banner.replaceChildren(...said);
     this.side?.refresh();
+    if (!earlier) await breathe();
     for (const pane of this.panes) pane.refresh();
     this.toolbar.refresh();
     this.status.refresh();
     this.tabs.refresh();
     this.update(() => false);
+    if (!earlier) this.scrollWhenLaidOut();
   }
 
   private begin(): void {
@@ -108,6 +110,9 @@ export class Explorer implements Host {
       this.main.append(this.side.element, splitter(this.side.element, "width"));
     }
     this.active = this.addPane(checks.some((check) => !check.passed) ? CHECKS : stages[0].name);
+  }
+
+  private scrollWhenLaidOut(): void {
     // A notebook may attach the container later, and nothing can scroll until it has a size.
     const firstLayout = new ResizeObserver(() => {
       if (!this.root.clientHeight) return;

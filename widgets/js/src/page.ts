@@ -39,7 +39,7 @@ export async function mountPage(parent: HTMLElement): Promise<void> {
     close();
     notice.textContent = `This page is damaged, and cannot be shown (${error}).`;
     parent.append(notice);
-    throw error;
+    console.error(error);
   }
 
   if (reports.length > 1) {

@@ -1,5 +1,6 @@
 // Puts a report together from its parts, as they arrive. payload.py describes them.
 
+import { breathe } from "./dom";
 import type { Report, Stage } from "./report";
 
 type Part = Record<string, unknown>;
@@ -27,7 +28,7 @@ export async function unpack(gzipped: Blob): Promise<Part> {
         else (part[field] as unknown[]).push(...more);
       }
       if (performance.now() - rested < LONGEST_TASK_MS) continue;
-      await new Promise((resolve) => setTimeout(resolve));
+      await breathe();
       rested = performance.now();
     }
   }
@@ -44,7 +45,7 @@ export class Assembler {
   /** `show` gets each new state of the report, and whether more is on its way. */
   constructor(
     private readonly fetchPart: (name: string) => Promise<Blob>,
-    private readonly show: (report: Report, isComplete: boolean) => void,
+    private readonly show: (report: Report, isComplete: boolean) => unknown,
   ) {}
 
   /** Loads each part that it does not have at the given revision. */
@@ -58,7 +59,7 @@ export class Assembler {
         this.parts.set(name, await unpack(await this.fetchPart(name)));
         const isUnchanged = name.startsWith("stage-") && !(this.parts.get(name)?.nodes as unknown[]).length;
         const waits = ["head", "tables", "stage-0"].some((each) => this.isStale(each));
-        if (!this.next() || !(waits || isUnchanged)) this.show(this.report(), !this.next());
+        if (!this.next() || !(waits || isUnchanged)) await this.show(this.report(), !this.next());
       }
     } finally {
       this.busy = false;

@@ -100,10 +100,10 @@ function render({ model, el }: { model: Model; el: HTMLElement }): () => void {
   };
   const assembler = new Assembler(
     async (name) => new Blob([model.get(`_${name}`) as DataView<ArrayBuffer>]),
-    (report, isComplete) => {
+    async (report, isComplete) => {
       if (ended.signal.aborted) return;
       explorer ??= new Explorer(container, { request, picked: sendSelection });
-      explorer.show(report, isComplete);
+      await explorer.show(report, isComplete);
       takeState();
     },
   );

@@ -7,6 +7,15 @@ import { nodeChips } from "./chips";
 
 const MOST_CHIPS = 3;
 
+const indexed = new WeakMap<object, string[]>();
+
+function rulesByNode(changes: [node: number, rule: string][]): string[] {
+  const rules = indexed.get(changes) ?? [];
+  if (!rules.length) for (const [node, rule] of changes) rules[node] = rule;
+  indexed.set(changes, rules);
+  return rules;
+}
+
 /** The rules of a pass that touched the selection's own ops. */
 function rewrites(host: Host, before: Stage, stage: Stage): string {
   const { selection } = host;
@@ -14,11 +23,12 @@ function rewrites(host: Host, before: Stage, stage: Stage): string {
   const verbs = { removed: stage.name === "mlir:fold" ? "folded" : "removed", added: "added" };
   const sentences = (["removed", "added"] as const).flatMap((change) => {
     const where = change === "removed" ? before : stage;
-    const changes = (stage.changes?.[change] ?? []).filter(([node]) =>
-      picked?.stage === where ? selection.nodes(where).has(node) : where.nodes[node] && selection.owns(where, node),
-    );
-    const rules = [...new Set(changes.map(([, rule]) => rule))].join(", ");
-    return changes.length ? [`${verbs[change]} ${count(changes.length, "op")} by ${rules}`] : [];
+    const ruleOf = rulesByNode(stage.changes?.[change] ?? []);
+    const touched = selection
+      .list(where)
+      .filter((node) => ruleOf[node] && (picked?.stage === where || selection.owns(where, node)));
+    const rules = [...new Set(touched.map((node) => ruleOf[node]))].join(", ");
+    return touched.length ? [`${verbs[change]} ${count(touched.length, "op")} by ${rules}`] : [];
   });
   return sentences.join("; ");
 }

@@ -3,7 +3,7 @@
 import { h } from "../dom";
 
 const BLOCK = 100;
-const DRAWN_AT_ONCE = 400;
+const DRAWN_AT_ONCE = 200;
 
 export class LazyRows {
   private readonly pending = new Map<Element, { list: unknown; first: number; end: number; draw(): void }>();
