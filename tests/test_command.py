@@ -200,3 +200,15 @@ def test_a_terminal_shows_progress_and_an_interrupt_leaves_nothing():
     assert (shown + os.read(ours, 10_000)).endswith(b"\r\x1b[Ktripscope: interrupted\r\n")
     os.close(ours)
     assert os.listdir() == ["m.onnx"]
+
+
+def test_a_script_with_a_capture_of_its_own_and_several_models(run):
+    compiles = "".join(f"    tp.compile(tp.{op}, args=[tp.InputInfo([2], tp.float32)])\n" for op in ("exp", "log"))
+    Path("s.py").write_text(f"import tripscope, nvtripy as tp\nwith tripscope.capture():\n{compiles}")
+    summary = run("s.py -o s.json -o s.html --no-source")
+    assert (summary["written"], summary["failures"]) == (
+        ["s.html"],
+        ["A .json file is for one model, and there are 2."],
+    )
+    assert [model["name"] for model in run("s.html")["models"]] == ["exp", "log"]
+    assert [source["lines"] for source in tripscope.open("s.html", which="log").report()["sources"]] == [[]]

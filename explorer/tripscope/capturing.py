@@ -45,13 +45,6 @@ class Capture:
             executable.observers.append(_observe)
         _active.append(self)
 
-    def _add(self, lowering: "Lowering") -> None:
-        from tripscope.subjects.traced import TracedFunction
-
-        self.explorations.append(Exploration(TracedFunction(lowering)))
-        if self._display and "IPython" in sys.modules and sys.modules["IPython"].get_ipython():
-            sys.modules["IPython.display"].display(self.explorations[-1])
-
     def stop(self) -> None:
         if self in _active:
             _active.remove(self)
@@ -83,12 +76,25 @@ _displaced: dict[str, ModuleType] = {}  # nvtripy itself, if it had been importe
 
 
 def _observe(lowering: "Lowering") -> None:
-    """Within a `%%tripscope` cell there can be two. The inner one gets it."""
-    _active[-1]._add(lowering)
+    """The command and the magic have captures of their own, so there can be several."""
+    from tripscope.subjects.traced import TracedFunction
+
+    exploration = Exploration(TracedFunction(lowering))
+    for each in _active:
+        each.explorations.append(exploration)
+    if any(each._display for each in _active) and "IPython" in sys.modules and sys.modules["IPython"].get_ipython():
+        sys.modules["IPython.display"].display(exploration)
+
+
+class _UsersCapture(Capture):
+    """It ends the one before it, as when a notebook's first cell runs again."""
+
+    def __init__(self, display: bool) -> None:
+        for earlier in [each for each in _active if isinstance(each, _UsersCapture)]:
+            earlier.stop()
+        super().__init__(display)
 
 
 def capture(display: bool = True) -> Capture:
     """Makes `import nvtripy as tp` work, and explores every `tp.compile`. In a notebook each one is displayed."""
-    for earlier in list(_active):  # as when a notebook's first cell runs again
-        earlier.stop()
-    return Capture(display)
+    return _UsersCapture(display)

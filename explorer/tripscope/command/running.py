@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from tripscope.capturing import capture, save_page
+from tripscope.capturing import Capture, save_page
 from tripscope.command import checks
 from tripscope.command.arguments import DEFAULT_SLOWDOWN, is_script
 from tripscope.command.examples import read_examples
@@ -36,7 +36,7 @@ class Run:
     def _from_script(self) -> list[Exploration]:
         options = self._options
         check_readable(options.file)
-        with capture(display=False) as captured:
+        with Capture(display=False) as captured:
             if not run_script(options.file, options.script_arguments, options.json):
                 self.outcome.failures.append(Failure(FAILED, f"{options.file} failed."))
         if not captured.explorations:

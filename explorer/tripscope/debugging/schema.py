@@ -83,6 +83,8 @@ def check(report: Json) -> None:
         for rank in (rank for rank in report["ranks"] if "stage" in rank or "node" in rank):
             _require(rank.get("node", 2**63) < sizes.get(rank.get("stage"), 0), "ranks", absent)
     if statistics := report.get("statistics"):
+        is_whole = all((each["min"] is None) == (each["max"] is None) for each in statistics["tensors"])
+        _require(is_whole, "statistics", "has a range with only one end")
         _require(statistics["stages"].keys() == statistics["faults"].keys(), "statistics", "lacks a stage's faults")
         for stage, nodes in statistics["stages"].items():
             _require(len(nodes) == sizes.get(stage), "statistics", f"must have an entry for each node of {stage!r}")

@@ -188,6 +188,8 @@ def _check(data: Json) -> None:
     sizes = {stage.name: len(stage.nodes) for stage in report.stages}
     if len(sizes) < len(report.stages):
         raise ValueError("two stages have the same name")
+    if report.stages[0].status != "ready":
+        raise ValueError("its first stage was not made")
     if sum(sizes.values()) > MAX_NODES:
         raise ValueError(f"it has {sum(sizes.values()):,} nodes, and the limit is {MAX_NODES:,}")
     _check_tables(report)
