@@ -108,12 +108,20 @@ class Running(ExplorationBase):
     def _start(self) -> None:
         super()._start()
         if self._subject.interpreted and "runnable" not in self._subject.passing:
-            self._subject.publish("runnable", {"lack": gpu.missing()}, saved=False)
+            self._tell_button(running=False)
+
+    def _tell_button(self, running: bool) -> None:
+        self._subject.publish("runnable", {"lack": gpu.missing(), "running": running}, saved=False)
 
     def _requests(self) -> dict[str, Callable[..., Any]]:
         def profile(sweep: str | None = None) -> None:
-            self._subject.tasks.start(
-                "profile", lambda progress: self._profile((), DEFAULT_RUNS, sweep, None, progress)
-            )
+            def work(progress: Progress) -> None:
+                self._tell_button(running=True)
+                try:
+                    self._profile((), DEFAULT_RUNS, sweep, None, progress)
+                finally:
+                    self._tell_button(running=False)
+
+            self._subject.tasks.start("profile", work)
 
         return super()._requests() | {"profile": profile, "dimensions": lambda: list(dimensions(self._specs()))}

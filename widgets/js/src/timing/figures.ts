@@ -1,0 +1,35 @@
+// Figures as text. A duration reads as it does in Python.
+
+export function duration(ms: number, more = 0): string {
+  const [value, unit] = ms >= 999.5 ? [ms / 1000, "s"] : ms >= 0.9995 ? [ms, "ms"] : [ms * 1000, "µs"];
+  return `${value.toFixed(value ? more + (value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2) : 0)} ${unit}`;
+}
+
+/** With a decimal prefix, as in "1.2 GFLOP". */
+export function amount(value: number, unit: string): string {
+  const prefixes = ["", "k", "M", "G", "T", "P", "E"];
+  let step = 0;
+  for (; value >= 999.5 && step < prefixes.length - 1; step++) value /= 1000;
+  return `${value.toFixed(step && value < 9.95 ? 1 : 0)} ${prefixes[step]}${unit}`;
+}
+
+export function percent(part: number, whole: number): string {
+  const share = whole ? (100 * part) / whole : 0;
+  return !share ? "0%" : share < 0.05 ? "<0.1%" : `${share.toFixed(share < 99.95 ? 1 : 0)}%`;
+}
+
+export function sum(values: Iterable<number | null | undefined>): number {
+  let total = 0;
+  for (const value of values) total += value ?? 0;
+  return total;
+}
+
+/** Unlike Math.max, it takes a list of any length. */
+export function largest(values: Iterable<number | null | undefined>, least = 0): number {
+  for (const value of values) if (value != null && value > least) least = value;
+  return least;
+}
+
+export function smallest(values: number[]): number {
+  return values.reduce((least, value) => Math.min(least, value), Infinity);
+}

@@ -1,0 +1,138 @@
+// One sheet with the headline figures, the totals, and the plots that there is data for.
+
+import { type Child, choice, count, h, prose } from "../dom";
+import type { Host, View } from "../feature";
+import type { Bars } from "./bars";
+import { duration } from "./figures";
+import { distribution, sweepPlot } from "./latency";
+import { type Measure, type Owners, whole } from "./measure";
+import type { Plot } from "./plot";
+import { pointsOf, Roofline } from "./roofline";
+import type { Sections, Timing } from "./section";
+import { totals } from "./totals";
+
+const CAPTIONS = { time: "sum of the layers", FLOPs: "computed", bytes: "read and written" };
+
+function figure(value: string, caption: string, title?: string): HTMLElement {
+  return h("div", { title }, h("b", {}, value), h("span", {}, caption));
+}
+
+function howToMeasure({ report }: Host): string {
+  const { runnable } = report as Sections;
+  if (report.stages.length === 1) {
+    return "Run trtexec with `--exportProfile=profile.json`, and open the graph with that file as its `profile`.";
+  }
+  if (runnable && !runnable.lack) return "Press Run, or call `x.profile()`.";
+  return (
+    (runnable ? `The engine cannot run here, because ${runnable.lack}. ` : "") +
+    'Call `x.save("m.engine")`, run `tripscope profile m.engine` where there is a GPU, and then `x.attach("profile.json")`.'
+  );
+}
+
+function conditions({ machine, inputs, made_up }: Timing): Child {
+  if (!machine) return undefined;
+  const given = inputs.map(({ name, dtype, shape, values }) =>
+    values && !shape.length ? `${name} = ${values}` : `${name}: ${dtype}[${shape.join(", ")}]`,
+  );
+  const versions = `${machine.gpu}, ${machine.tensorrt}, CUDA ${machine.cuda_driver} driver, CuPy ${machine.cupy}`;
+  const shapes = given.length > 0 && [
+    " On ",
+    h("code", {}, given.join(", ")),
+    made_up ? ", with made-up values." : ".",
+  ];
+  return h("p", { class: "caption" }, `${versions}.`, ...(shapes || []));
+}
+
+export class Profile implements View {
+  readonly element: HTMLElement;
+  private readonly totals = h("div", { class: "totals" });
+  private readonly about = h("p", { class: "hint" });
+  private readonly plots: Plot[] = [];
+  private readonly roofline?: Roofline;
+  private bars: Bars[] = [];
+
+  constructor(
+    private readonly host: Host,
+    private readonly owners: Owners,
+    private readonly measures: Measure[],
+    private readonly timing?: Timing,
+  ) {
+    const [points, names] = [pointsOf(timing), measures.map(({ name }) => name)];
+    if (points.length)
+      this.roofline = new Roofline(host, owners, points, measures[0], timing?.machine?.bytes_per_second);
+    const chooser = choice("Measure", names, names[0], (name) => this.show(measures[names.indexOf(name)]));
+    const heading = h("div", { class: "wide divider" }, h("h3", {}, "Totals"), chooser, this.about);
+    const sections = [this.headline(), ...this.runs(), ...(names.length ? [heading, this.totals] : [])];
+    const sheet = h("div", { class: "sheet cards scroll", tabindex: -1 }, ...sections, this.roofline?.element);
+    this.element = h("div", { class: "timing" }, sheet);
+    if (measures.length) this.show(measures[0]);
+  }
+
+  private headline(): HTMLElement {
+    const { timing, measures, owners } = this;
+    const latency = timing?.latency;
+    const sums = measures.map((measure) => {
+      const tally = measure.tally(whole(owners.indices), false) ?? { isEstimate: false, isPartial: false };
+      const note = tally.isPartial ? " Some layers have no figure, and are left out." : "";
+      return figure(
+        measure.text({ ...tally, value: measure.total }),
+        CAPTIONS[measure.name],
+        `${measure.source}.${note}`,
+      );
+    });
+    const unmeasured = [h("b", {}, "No layer has been timed. "), ...prose(howToMeasure(this.host))];
+    const overhead = "The sum is not the latency: timing each layer costs time, and layers may overlap.";
+    return h(
+      "section",
+      { class: "wide" },
+      h(
+        "div",
+        { class: "figures" },
+        !!latency && figure(duration(latency.median), "median latency", latency.source),
+        ...sums,
+        figure(owners.indices.length.toLocaleString("en"), owners.indices.length === 1 ? "layer" : "layers"),
+      ),
+      !!timing && conditions(timing),
+      timing?.layers ? h("p", { class: "caption" }, overhead) : h("p", { class: "advice" }, ...unmeasured),
+    );
+  }
+
+  private runs(): HTMLElement[] {
+    const { latency, sweep } = this.timing ?? {};
+    const sections: HTMLElement[] = [];
+    const add = (title: string, remark: string, plot: Plot, caption: string) => {
+      this.plots.push(plot);
+      const heading = h("h3", {}, title, h("span", { class: "hint" }, remark));
+      const style = latency && sweep ? "" : "wide";
+      sections.push(h("section", { class: style }, heading, plot.element, h("p", { class: "caption" }, caption)));
+    };
+    if (latency) {
+      const { p5, median, p95, runs, source, histogram } = latency;
+      const remark = `p5 ${duration(p5, 1)} · median ${duration(median, 1)} · p95 ${duration(p95, 1)}`;
+      const beyond = histogram.above ? ` The slowest ${count(histogram.above, "run")} would be further right.` : "";
+      add(
+        "Latency",
+        remark,
+        distribution(latency),
+        `${count(runs, "run")}: ${source}. The band is p5 to p95.${beyond}`,
+      );
+    }
+    if (sweep) add("Sweep", sweep.dimension, sweepPlot(sweep), "The median of whole runs. The band is p5 to p95.");
+    return sections;
+  }
+
+  private show(measure: Measure): void {
+    const made = totals(this.host, this.owners, measure);
+    this.about.textContent = this.about.title = measure.source;
+    this.bars = made.map(([, bars]) => bars);
+    this.totals.replaceChildren(...made.map(([section]) => section));
+  }
+
+  update(): void {
+    for (const each of [...this.bars, this.roofline]) each?.update();
+  }
+
+  dispose(): void {
+    for (const each of [...this.plots, this.roofline]) each?.dispose();
+  }
+}

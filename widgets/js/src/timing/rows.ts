@@ -1,0 +1,72 @@
+// What the inspector says of the selection's time and work.
+
+import { count, h } from "../dom";
+import type { Host, Row } from "../feature";
+import { place } from "../report";
+import { chip } from "../shell/chips";
+import { percent } from "./figures";
+import { isPart, type Measure, type Owners, type Portion, whole } from "./measure";
+import { lineKey } from "./overlays";
+
+const MOST_SHARERS = 6;
+
+function selected({ selection, report }: Host, owners: Owners): Portion | undefined {
+  const { pick, picked, calls } = selection;
+  if (picked) return owners.ofNodes(picked.stage, picked.nodes);
+  const isChosen = (call: number) =>
+    pick?.kind === "module" ? `${report.calls[call].module}.`.startsWith(`${pick.path}.`) : calls.has(call);
+  return owners.byCall((call) => (isChosen(call) ? [true] : [])).get(true);
+}
+
+/** The lines that share some layers, each with its estimated part of them. */
+function sharers(host: Host, owners: Owners, measure: Measure, layers: number[]): Row[] {
+  const { report } = host;
+  const parts = new Map<string, { frame: number; value: number }>();
+  for (const layer of layers) {
+    const { origins, shares } = owners.layers[layer];
+    origins.forEach((origin, index) => {
+      const frame = report.calls[report.origins[origin]].stack[0];
+      if (frame === undefined) return;
+      const part = parts.get(lineKey(report, frame)) ?? { frame, value: 0 };
+      part.value += (measure.values[layer] ?? 0) * (shares?.[index] ?? 1 / origins.length);
+      parts.set(lineKey(report, frame), part);
+    });
+  }
+  const ranked = [...parts.values()].sort((a, b) => b.value - a.value);
+  const chips = ranked.slice(0, MOST_SHARERS).map(({ frame, value }) => {
+    const { source, line } = report.frames[frame];
+    return chip(place(report, frame), `~${measure.format(value)}`, () => host.pick({ kind: "line", source, line }));
+  });
+  const more = ranked.length > chips.length && h("span", { class: "hint" }, `+${ranked.length - chips.length}`);
+  return ranked.length > 1 ? [["shared by", ...chips, more]] : [];
+}
+
+export function rows(host: Host, owners: Owners, measures: Measure[]): Row[] {
+  const portion = selected(host, owners);
+  if (!portion?.size) return [];
+  const isLinked = host.selection.picked?.stage !== owners.engine;
+  const hint = (text: string) => h("span", { class: "hint" }, text);
+  const shared = [...portion.keys()].filter((layer) => isPart(portion.get(layer) ?? 1));
+  const made: Row[] = [];
+  const time = measures.find((measure) => measure.name === "time");
+  if (time) {
+    const [tally, fused] = [time.tally(portion, isLinked), time.tally(whole(shared))];
+    const grounds = fused
+      ? `, with an estimated share of ${count(shared.length, "fused layer")} (${time.format(fused.value)})`
+      : tally?.isEstimate
+        ? ", by an inferred link"
+        : "";
+    const said = tally && [h("b", {}, time.text(tally)), hint(` ${percent(tally.value, time.total)}${grounds}`)];
+    made.push(["time", ...(said ?? [hint("not measured")])]);
+    if (tally) made.push(...sharers(host, owners, time, portion.size === 1 ? [...portion.keys()] : shared));
+  }
+  const work = measures.flatMap((measure) => {
+    const tally = measure !== time && measure.tally(portion, isLinked);
+    return tally ? [measure.text(tally)] : [];
+  });
+  if (work.length) made.push(["work", work.join(", "), hint(" from the shapes")]);
+  if (portion.size === 1 && owners.layers[[...portion.keys()][0]].opaque) {
+    made.push(["opaque", "TensorRT reports this whole region as one layer."]);
+  }
+  return made;
+}

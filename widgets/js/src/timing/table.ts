@@ -1,0 +1,230 @@
+// Every layer in a table that sorts, filters and saves as CSV.
+
+import { type Child, count, download, h, keys, reveal, setSelected } from "../dom";
+import type { Host, View } from "../feature";
+import { place } from "../report";
+import { LazyRows } from "../views/lazy";
+import { UNOWNED } from "./bars";
+import { type Cell, csv } from "./csv";
+import { percent } from "./figures";
+import type { Measure, Owners } from "./measure";
+import type { Timing } from "./section";
+
+const ROW_HEIGHT = 22;
+const PAGE = 12;
+
+interface Entry {
+  /** A row of the profile that names no layer has none. */
+  node?: number;
+  order?: number;
+  name: string;
+  label: string;
+  module: string;
+  kind?: string;
+  precision?: string;
+  isOpaque: boolean;
+  figures: Partial<Record<Measure["name"], number | null>>;
+}
+
+interface Column {
+  title: string;
+  style: string;
+  key(entry: Entry): Cell;
+  cell?(entry: Entry): Child[];
+}
+
+function entriesOf({ layers, indices }: Owners, measures: Measure[], timing?: Timing): Entry[] {
+  const listed = indices.map((node, index): Entry => {
+    const { name, label, module, kind, attributes, opaque } = layers[node];
+    const figures = Object.fromEntries(measures.map((measure) => [measure.name, measure.values[node]]));
+    const { precision } = attributes;
+    return { node, order: index + 1, name, label, module, kind, precision, isOpaque: !!opaque, figures };
+  });
+  const strays = (timing?.layers?.unmatched ?? []).map(({ name, ms }): Entry => {
+    return { name, label: name, module: "", isOpaque: name.startsWith("{ForeignNode["), figures: { time: ms } };
+  });
+  return [...listed, ...strays];
+}
+
+export class LayerTable implements View {
+  readonly element: HTMLElement;
+  private readonly grid: HTMLElement;
+  private readonly head: HTMLElement;
+  private readonly summary = h("p", { class: "hint", "aria-live": "polite" });
+  private readonly filter = h("input", { type: "search", placeholder: "Filter", "aria-label": "Filter the layers" });
+  private readonly entries: Entry[];
+  private readonly columns: Column[];
+  private readonly drawn = new Map<Entry, HTMLElement>();
+  private shown: Entry[] = [];
+  private sorted: { column: Column; sign: number };
+  private cursor?: Entry;
+  private lazy?: LazyRows;
+
+  constructor(
+    private readonly host: Host,
+    private readonly owners: Owners,
+    private readonly measures: Measure[],
+    private readonly timing?: Timing,
+  ) {
+    this.entries = entriesOf(owners, measures, timing);
+    this.columns = this.makeColumns();
+    const time = this.columns.find((column) => column.title === "time");
+    this.sorted = time ? { column: time, sign: -1 } : { column: this.columns[0], sign: 1 };
+    const heads = this.columns.map((column) => {
+      const button = h("button", { onclick: () => this.sort(column) }, column.title);
+      return h("span", { role: "columnheader", class: column.style }, button);
+    });
+    this.head = h("div", { role: "row", class: "head" }, ...heads);
+    const steps = { ArrowUp: -1, ArrowDown: 1, PageUp: -PAGE, PageDown: PAGE, Home: -Infinity, End: Infinity };
+    const moves = Object.entries(steps).map(([key, step]) => [key, () => this.move(step)]);
+    const onkeydown = keys(Object.fromEntries(moves));
+    this.grid = h("div", { class: "layers scroll", role: "grid", "aria-label": "Layers", tabindex: 0, onkeydown });
+    this.filter.oninput = () => this.draw();
+    const save = h("button", { class: "plain", title: "Save these rows as CSV", onclick: () => this.save() }, "CSV");
+    const bar = h("div", { class: "bar-row" }, this.filter, this.summary, save);
+    this.element = h("div", { class: "timing" }, bar, this.grid);
+    this.draw();
+  }
+
+  private makeColumns(): Column[] {
+    const { entries, measures } = this;
+    const name = ({ name, label, module, isOpaque, node }: Entry) => [
+      isOpaque && h("em", { class: "flag" }, "opaque"),
+      node === undefined && h("em", { class: "flag" }, UNOWNED),
+      h("code", { title: name }, isOpaque ? name : label),
+      h("small", { title: module }, module),
+    ];
+    const figures = measures.flatMap((measure, index): Column[] => {
+      const key = (entry: Entry) => entry.figures[measure.name];
+      const show = (format: (value: number) => string) => (entry: Entry) => {
+        const value = key(entry);
+        return [value == null ? h("span", { class: "hint", title: "Not known" }, "–") : format(value)];
+      };
+      const style = `numeric ${index ? "minor" : ""}`;
+      const figure = { title: measure.name, style, key, cell: show(measure.format) };
+      const share = (entry: Entry) => [
+        h("i", { style: `--share: ${Math.min(1, (key(entry) ?? 0) / (measure.largest || 1))}` }),
+        ...show((value) => percent(value, measure.total))(entry),
+      ];
+      return index ? [figure] : [figure, { title: "share", style: "numeric share", key, cell: share }];
+    });
+    const columns: Column[] = [
+      { title: "#", style: "order", key: (entry) => entry.order },
+      { title: "layer", style: "title", key: (entry) => entry.label, cell: name },
+    ];
+    if (entries.some(({ kind }) => kind && kind !== "unknown")) {
+      columns.push({ title: "type", style: "kind", key: (entry) => entry.kind });
+      columns.push({ title: "precision", style: "precision", key: (entry) => entry.precision });
+    }
+    return [...columns, ...figures];
+  }
+
+  private sort(column: Column): void {
+    const first = column.style.includes("numeric") ? -1 : 1;
+    this.sorted = { column, sign: column === this.sorted.column ? -this.sorted.sign : first };
+    this.draw();
+  }
+
+  private draw(): void {
+    const { column, sign } = this.sorted;
+    const words = this.filter.value.toLowerCase().split(/\s+/);
+    const { compare } = new Intl.Collator("en", { numeric: true });
+    this.shown = this.entries.filter(({ name, label, module, kind = UNOWNED, precision = "" }) => {
+      const text = [name, label, module, kind, precision].join(" ").toLowerCase();
+      return words.every((word) => text.includes(word));
+    });
+    this.shown.sort((first, second) => {
+      const [a, b] = [column.key(first), column.key(second)];
+      if (a == null || b == null) return Number(a == null) - Number(b == null); // what is not known comes last
+      return sign * (typeof a === "number" && typeof b === "number" ? a - b : compare(`${a}`, `${b}`));
+    });
+    this.columns.forEach((each, index) => {
+      this.head.children[index].ariaSort = each !== column ? null : sign > 0 ? "ascending" : "descending";
+    });
+    this.summary.textContent = this.summary.title = this.summarise();
+    this.grid.ariaRowCount = String(this.shown.length + 1);
+    this.drawn.clear();
+    this.lazy?.dispose();
+    this.lazy = new LazyRows(this.grid, ROW_HEIGHT, () => this.update(false));
+    const rows = (first: number, end: number) =>
+      this.shown.slice(first, end).map((entry, index) => this.row(entry, first + index));
+    if (!this.head.parentNode) this.grid.append(this.head);
+    while (this.head.nextSibling) this.head.nextSibling.remove(); // the head stays, and so does the focus in it
+    this.grid.append(...this.lazy.rows(this, 0, this.shown.length, rows));
+    if (!this.shown.length) this.grid.append(h("p", { class: "absent" }, "No layer matches."));
+    this.grid.scrollTop = 0;
+    this.update(false);
+  }
+
+  private summarise(): string {
+    const [{ shown, entries }, [measure]] = [this, this.measures];
+    const layers = count(entries.length, "layer");
+    const some = shown.length < entries.length ? `${shown.length.toLocaleString("en")} of ${layers}` : layers;
+    if (!measure) return some;
+    const total = shown.reduce((sum, entry) => sum + (entry.figures[measure.name] ?? 0), 0);
+    return `${some}, ${measure.format(total)}: ${measure.source}`;
+  }
+
+  private row(entry: Entry, index: number): HTMLElement {
+    const cells = this.columns.map(({ style, key, cell }) =>
+      h("span", { role: "gridcell", class: style }, ...(cell?.(entry) ?? [String(key(entry) ?? "")])),
+    );
+    const place = { id: `layer-row-${index}`, "aria-rowindex": index + 2, "data-layer": entry.name };
+    const row = h("div", { role: "row", ...place, onclick: () => this.choose(entry) }, ...cells);
+    this.drawn.set(entry, row);
+    return row;
+  }
+
+  private choose(entry: Entry): void {
+    const { node } = (this.cursor = entry);
+    this.host.pick(node === undefined ? null : { kind: "node", stage: this.owners.engine.name, node }, this);
+  }
+
+  private move(step: number): void {
+    const from = this.cursor ? this.shown.indexOf(this.cursor) : -1;
+    const entry = this.shown[Math.max(0, Math.min(this.shown.length - 1, from + step))];
+    if (!entry) return;
+    this.choose(entry);
+    this.scrollTo(entry);
+  }
+
+  private scrollTo(entry: Entry): void {
+    this.lazy?.ensure(this, this.shown.indexOf(entry));
+    this.update(false);
+    reveal(this.grid, this.drawn.get(entry));
+  }
+
+  private save(): void {
+    const { report } = this.host;
+    const [{ layers }, times] = [this.owners, this.timing?.layers];
+    const total = this.measures.find((measure) => measure.name === "time")?.total;
+    const rows = this.shown.map(({ node, order, name, module, kind, precision, isOpaque, figures }): Cell[] => {
+      const layer = node === undefined ? undefined : layers[node];
+      const calls = (layer?.origins ?? []).map((origin) => report.calls[report.origins[origin]]);
+      const owners = new Set(calls.map(({ name, stack }) => (stack.length ? place(report, stack[0]) : name)));
+      const link = !calls.length ? UNOWNED : layer?.inferred ? "inferred" : "reported";
+      const median = times?.statistic === "median" ? figures.time : times?.medians?.[node ?? -1];
+      const share = total && figures.time != null ? (100 * figures.time) / total : null;
+      const numbers = [figures.time, median, share, figures.FLOPs, figures.bytes];
+      return [order, name, kind, precision, module, ...numbers, String(isOpaque), link, [...owners].join("; ")];
+    });
+    const heads = "order name type precision module time_ms median_ms percent flops bytes opaque link origins";
+    download(`${report.name}-layers.csv`, "text/csv", csv([heads.split(" "), ...rows]));
+  }
+
+  update(scroll: boolean): void {
+    const selected = this.host.selection.nodes(this.owners.engine);
+    const isSelected = ({ node }: Entry) => node !== undefined && selected.has(node);
+    if (scroll && selected.size && !(this.cursor && isSelected(this.cursor))) this.cursor = this.shown.find(isSelected);
+    for (const [entry, row] of this.drawn) {
+      setSelected(row, isSelected(entry));
+      row.classList.toggle("cursor", entry === this.cursor);
+    }
+    this.grid.setAttribute("aria-activedescendant", (this.cursor && this.drawn.get(this.cursor)?.id) ?? "");
+    if (scroll && selected.size && this.cursor) this.scrollTo(this.cursor);
+  }
+
+  dispose(): void {
+    this.lazy?.dispose();
+  }
+}

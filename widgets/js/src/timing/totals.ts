@@ -1,0 +1,72 @@
+// A measure added up by line, by module, by layer type and by precision.
+
+import { count, groupBy, h } from "../dom";
+import type { Host } from "../feature";
+import { steps } from "../graph/groups";
+import type { Pick } from "../selection";
+import { type Bar, Bars, UNOWNED } from "./bars";
+import { type Measure, type Owners, type Portion, whole } from "./measure";
+import { lineKey } from "./overlays";
+import type { Layer } from "./section";
+
+const LISTED = 6;
+
+interface Group {
+  label: string;
+  detail?: string;
+  pick?: Pick;
+}
+
+export function totals(host: Host, owners: Owners, measure: Measure): [HTMLElement, Bars][] {
+  const { report, layers, indices, engine } = owners;
+  const nodes = (portion: Portion, title: string): Pick => {
+    return { kind: "nodes", stage: engine.name, nodes: [...portion.keys()], title };
+  };
+
+  function section(
+    title: string,
+    unknown: string,
+    portions: Map<string | undefined, Portion>,
+    describe: (key: string, portion: Portion) => Group,
+  ): [HTMLElement, Bars][] {
+    if (![...portions.keys()].some(Boolean)) return [];
+    if (measure.strays && !portions.has(undefined)) portions.set(undefined, new Map());
+    const bars = [...portions].flatMap(([key, portion]): Bar[] => {
+      const isUnknown = key === undefined;
+      const found = measure.tally(portion, unknown === UNOWNED) ?? { value: 0, isEstimate: false, isPartial: false };
+      const tally = { ...found, value: found.value + (isUnknown ? measure.strays : 0) };
+      const { label, detail, pick = nodes(portion, label) } = isUnknown ? { label: unknown } : describe(key, portion);
+      const [choose, picked] = [() => host.pick(portion.size ? pick : null), JSON.stringify(pick)];
+      const isSelected = () =>
+        host.selection.pick?.kind === pick.kind && JSON.stringify(host.selection.pick) === picked;
+      return tally.value ? [{ label, detail, tally, isUnknown, choose, isSelected }] : [];
+    });
+    const list = new Bars(title, measure, bars, LISTED);
+    return [[h("section", {}, h("h3", {}, title), list.element), list]];
+  }
+
+  const byLayer = (key: (layer: Layer) => string | undefined) =>
+    new Map([...groupBy(indices, (index) => key(layers[index]))].map(([name, group]) => [name, whole(group)]));
+  const counted = (label: string, portion: Portion) => ({ label, detail: count(portion.size, "layer") });
+  const lines = owners.byCall((call) => [report.calls[call].stack.map((frame) => lineKey(report, frame))[0]]);
+  const modules = owners.byCall((call) => [steps(report.calls[call].module)[0] ?? ""]);
+  const kinds = byLayer(({ kind, opaque }) => (opaque ? "opaque region" : kind === "unknown" ? undefined : kind));
+  return [
+    ...section("By line", UNOWNED, lines, (key) => {
+      const [source, line] = key.split(":").map(Number);
+      const { label, lines } = report.sources[source];
+      const [text, pick] = [lines[line - 1]?.trim(), { kind: "line", source, line } as const];
+      return text ? { label: text, detail: `line ${line}`, pick } : { label: `${label}:${line}`, pick };
+    }),
+    ...section("By module", UNOWNED, modules, (path) =>
+      path ? { label: path, pick: { kind: "module", path } } : { label: report.name, detail: "top level" },
+    ),
+    ...section("By layer type", "type not known", kinds, counted),
+    ...section(
+      "By precision",
+      "precision not known",
+      byLayer((layer) => layer.attributes.precision),
+      counted,
+    ),
+  ];
+}
