@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 
 import tripscope
@@ -49,8 +50,10 @@ def in_a_folder(tmp_path, monkeypatch, shared_cache):
 @pytest.fixture
 def run(capfd):
     def run(line):
+        before = set(psutil.Process().children())
         status = main([*line.split(), "--json"])
         summary = json.loads(capfd.readouterr().out)
+        assert set(psutil.Process().children()) <= before
         assert summary["status"] == status and bool(summary["failures"]) == bool(status)
         return summary
 

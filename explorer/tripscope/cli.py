@@ -5,8 +5,9 @@ import json
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 
-from tripscope.command.arguments import parse
+from tripscope.command.arguments import is_onnx, parse
 from tripscope.command.progress import StatusLine
 
 _INTERRUPTED = 130
@@ -24,12 +25,15 @@ def _print(text: str) -> str | None:
 
 def _explore(words: Sequence[str]) -> int:
     options = parse(words)
-    from tripscope.command.outcome import FAILED, Failure
-    from tripscope.command.running import Run
-    from tripscope.summary import printable
+    from tripscope_core.engine.child import started_early
 
-    run = Run(options, StatusLine(wanted=not options.quiet))
-    run.run()
+    with started_early() if is_onnx(options.file) else nullcontext():
+        from tripscope.command.outcome import FAILED, Failure
+        from tripscope.command.running import Run
+        from tripscope.summary import printable
+
+        run = Run(options, StatusLine(wanted=not options.quiet))
+        run.run()
     outcome = run.outcome
     text = json.dumps(outcome.as_json(), indent=2) if options.json else "" if options.quiet else outcome.text()
     if text and (trouble := _print(text)):

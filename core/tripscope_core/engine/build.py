@@ -9,14 +9,13 @@ import re
 import shutil
 import signal
 import subprocess
-import sys
 import tempfile
 import threading
 import time
 from collections.abc import Callable
 from typing import IO, NamedTuple
 
-from tripscope_core.engine import cache, gpu
+from tripscope_core.engine import cache, child, gpu
 from tripscope_core.engine.bindings import product_name
 from tripscope_core.engine.log import EngineLayer, parse_layers
 from tripscope_core.engine.network import Blueprint, Network, Options
@@ -39,7 +38,7 @@ class Engine(NamedTuple):
     layers: list[EngineLayer]
     warnings: list[str]
     builder: str
-    seconds: float  # with the start of the child process
+    seconds: float  # with sending the job to the child process
     cached: bool = False  # whether it came from the cache, in which case `seconds` are those of the first build
 
 
@@ -97,8 +96,7 @@ class Build:
 
     def _run(self, on_end: Callable[[], None]) -> None:
         try:
-            with tempfile.TemporaryFile() as plan, tempfile.TemporaryFile() as log:
-                self.engine = self._fetch_or_build(plan, log)
+            self.engine = self._fetch_or_build()
         except TripyException as error:
             self.error = error
         except OSError as error:
@@ -108,8 +106,8 @@ class Build:
         self._ended.set()
         on_end()
 
-    def _fetch_or_build(self, plan: IO[bytes], log: IO[bytes]) -> Engine:
-        store, files = cache.configured(), {"plan": plan, "log": log}
+    def _fetch_or_build(self) -> Engine:
+        store = cache.configured()
         keys: list[str] = []
 
         def take_key() -> None:
@@ -117,37 +115,29 @@ class Build:
                 keys.append(cache.key_of(self._job))
 
         take_key()
-        if store and (seconds := store.fetch(keys[0], files)) is not None:
-            return self._collect(0, plan, log, seconds)._replace(cached=True)
+        with tempfile.TemporaryFile() as plan, tempfile.TemporaryFile() as log:
+            if store and (seconds := store.fetch(keys[0], {"plan": plan, "log": log})) is not None:
+                return self._collect(0, plan, log, seconds)._replace(cached=True)
         start = time.perf_counter()
-        status = self._run_child(plan, log, take_key)  # again: the weights are the user's arrays, and can change
-        engine = self._collect(status, plan, log, time.perf_counter() - start)
-        if store and keys == [keys[0]] * 2 and engine.layers:  # with no layers, a full disk may have cut the log
-            store.store(keys[0], files, engine.seconds)
+        with contextlib.closing(child.take()) as builder:
+            status = self._send(builder.process, take_key)  # again: the weights are the user's arrays, and can change
+            engine = self._collect(status, builder.plan, builder.log, time.perf_counter() - start)
+            if store and keys == [keys[0]] * 2 and engine.layers:  # with no layers, a full disk may have cut the log
+                store.store(keys[0], {"plan": builder.plan, "log": builder.log}, engine.seconds)
         return engine
 
-    def _run_child(self, plan: IO[bytes], log: IO[bytes], when_sent: Callable[[], None]) -> int:
+    def _send(self, process: "subprocess.Popen[bytes]", when_sent: Callable[[], None]) -> int:
+        """Gives the child its job, and waits for its exit status."""
         with self._lock:
             if self.cancelled:
                 return 1
-            self._process = process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "tripscope_core.engine.worker"],
-                stdin=subprocess.PIPE,
-                stdout=plan,
-                stderr=log,
-                env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
-                start_new_session=True,  # interrupting another cell should not end this build
-            )
+            self._process = process
         assert process.stdin
-        try:
-            with contextlib.suppress(BrokenPipeError), process.stdin:  # the exit status says why the pipe broke
-                pickle.dump(self._job, process.stdin, protocol=5)  # which writes large buffers without copying them
-                process.stdin.flush()
-                when_sent()
-                process.wait()
-        finally:
-            process.wait()  # it exits once the pipe is closed
-        return process.returncode
+        with contextlib.suppress(BrokenPipeError):  # the exit status says why the pipe broke
+            pickle.dump(self._job, process.stdin, protocol=5)  # which writes large buffers without copying them
+            process.stdin.flush()
+            when_sent()
+        return process.wait()
 
     def _collect(self, status: int, plan: IO[bytes], log: IO[bytes], seconds: float) -> Engine:
         if self.cancelled:

@@ -4,13 +4,14 @@ It reads a pickled `build.Job` from standard input, writes the plan to standard 
 to standard error as lines of JSON. It exits as soon as its standard input closes.
 """
 
+import contextlib
 import json
 import os
 import pickle
 import sys
 import threading
 
-from tripscope_core.engine.bindings import is_error, is_rtx, listening
+from tripscope_core.engine.bindings import is_error, is_rtx, listening, tensorrt
 from tripscope_core.engine.loaded import LoadedEngine
 from tripscope_core.errors import TripyException
 
@@ -36,6 +37,8 @@ def _exit_with_parent() -> None:
 def main() -> None:
     output = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever a library prints must not land in the plan
+    with contextlib.suppress(TripyException):  # the job will meet it again
+        tensorrt()  # which loads while the job is still being made
     job = pickle.load(sys.stdin.buffer)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     try:

@@ -114,6 +114,10 @@ def is_script(path: Path) -> bool:
     return path.suffix.lower() == ".py"
 
 
+def is_onnx(path: Path) -> bool:
+    return path.suffix.lower() == ".onnx"
+
+
 def _is_same(first: Path, second: Path) -> bool:
     return os.path.exists(first) and os.path.exists(second) and os.path.samefile(first, second)
 
@@ -131,7 +135,7 @@ def _mistake(options: argparse.Namespace) -> str | None:
             return f"{path} must be a file in a folder that exists"
         if any(_is_same(path, each) for each in inputs):
             return f"{path} is an input, and would be overwritten"
-    if options.file.suffix.lower() != ".onnx" and (options.shape or options.optimization_level is not None):
+    if not is_onnx(options.file) and (options.shape or options.optimization_level is not None):
         return "--shape and --optimization-level are for an .onnx file"
     if len(dict(options.shape)) < len(options.shape):
         return "--shape names an input twice"

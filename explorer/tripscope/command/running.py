@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tripscope.capturing import Capture, save_page
 from tripscope.command import checks
-from tripscope.command.arguments import DEFAULT_SLOWDOWN, is_script
+from tripscope.command.arguments import DEFAULT_SLOWDOWN, is_onnx, is_script
 from tripscope.command.examples import read_examples
 from tripscope.command.outcome import FAILED, Failure, Outcome
 from tripscope.command.progress import StatusLine
@@ -126,7 +126,7 @@ def _only(explorations: list[Exploration], what: str) -> Exploration:
 
 
 def _read_baselines(path: Path) -> list[Exploration]:
-    baselines = [] if path.suffix.lower() == ".onnx" else list(map(Exploration, read_subjects(path, {})))
+    baselines = [] if is_onnx(path) else list(map(Exploration, read_subjects(path, {})))
     if not any(x.timings for x in baselines):
         raise TripyException(f"The baseline {path} has no times. Save a report with --profile or --measure, and -o.")
     return baselines

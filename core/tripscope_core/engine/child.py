@@ -1,0 +1,53 @@
+"""Starts the process that runs `worker`."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+
+
+class Child:
+    """It waits for its job. What it writes goes to files with no name, so nothing is ever left behind."""
+
+    def __init__(self) -> None:
+        with ExitStack() as files:
+            self.plan, self.log = (files.enter_context(tempfile.TemporaryFile()) for _ in range(2))
+            # NumPy would start a thread for each core, which spins for a while and has nothing to do here.
+            settings = {"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "OPENBLAS_NUM_THREADS": "1"}
+            self.process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "tripscope_core.engine.worker"],
+                stdin=subprocess.PIPE,
+                stdout=self.plan,
+                stderr=self.log,
+                env=os.environ | settings,
+                start_new_session=True,  # interrupting another cell should not end this build
+            )
+            self._files = files.pop_all()
+
+    def close(self) -> None:
+        with self._files, suppress(BrokenPipeError), self.process:
+            self.process.kill()
+
+
+_spares: list[Child] = []
+
+
+def take() -> Child:
+    try:
+        return _spares.pop()
+    except IndexError:
+        return Child()
+
+
+@contextmanager
+def started_early() -> Iterator[None]:
+    """For a block that will soon build: the child loads TensorRT while this process reads the model."""
+    with suppress(OSError):  # the build will meet it again, and report it
+        _spares.append(Child())
+    try:
+        yield
+    finally:
+        with suppress(IndexError):
+            _spares.pop().close()
