@@ -82,6 +82,12 @@ def test_a_model_that_the_parser_refuses_still_gets_its_page(run):
     assert "Det" in tripscope.open("m.html").error.message
 
 
+def test_quiet_prints_all_that_is_wrong_and_nothing_else(capfd):
+    assert main([write_onnx("m.onnx", "y = Det(x)"), "--quiet"]) == 1
+    out, err = capfd.readouterr()
+    assert not out and re.fullmatch(r"error: m: TensorRT does not support 1 node.*\n  Det.*\n", err)
+
+
 def test_findings_fail_by_severity_or_by_kind(run):
     Path("s.py").write_text(SCRIPT)
     (model,) = run("s.py -o s.json")["models"]

@@ -39,7 +39,7 @@ def _explore(words: Sequence[str]) -> int:
     if text and (trouble := _print(text)):
         outcome.failures.append(Failure(FAILED, trouble))
     for failure in outcome.failures:
-        print(f"error: {printable(failure.message)}", file=sys.stderr)
+        print(*map(printable, f"error: {failure.message}".split("\n")), sep="\n", file=sys.stderr)
     return outcome.status
 
 

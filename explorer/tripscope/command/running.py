@@ -71,7 +71,8 @@ class Run:
             subject.listeners.clear()
             self.outcome.explorations.append(x)
             if x.error:
-                raise TripyException(f"{x.name}: {x.error.message.splitlines()[0] if x.error.message else 'failed'}")
+                message = x.error.message  # a summary has all its lines
+                raise TripyException(f"{x.name}: " + (message if self._options.quiet else message.partition("\n")[0]))
 
     def _time(self, explorations: list[Exploration]) -> None:
         if self._options.profile:
