@@ -150,6 +150,10 @@ class OnnxModel(Model):
                 build.cancel()
                 self._onnx_target.build = None
 
+    def target(self) -> Target:
+        self._parse_beside_build()
+        return super().target()
+
     def start(self) -> None:
         self._parse_beside_build()
         super().start()
