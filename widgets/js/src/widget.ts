@@ -44,6 +44,14 @@ function shareKeys(container: HTMLElement, signal: AbortSignal): void {
   window.addEventListener("keydown", decide, { capture: true, signal });
 }
 
+/** A notebook turns its shortcuts off while a text field has the focus. It is not told of moves in a shadow root. */
+function announceFocus(container: HTMLElement): void {
+  container.shadowRoot?.addEventListener("focusin", (event) => {
+    const isInner = container.shadowRoot?.contains((event as FocusEvent).relatedTarget as Node | null);
+    if (isInner) container.dispatchEvent(new FocusEvent("focusin", { bubbles: true }));
+  });
+}
+
 function render({ model, el }: { model: Model; el: HTMLElement }): () => void {
   const ended = new AbortController();
   const listen = (event: string, listener: (reply: Reply) => void) => {
@@ -102,7 +110,10 @@ function render({ model, el }: { model: Model; el: HTMLElement }): () => void {
     async (name) => new Blob([model.get(`_${name}`) as DataView<ArrayBuffer>]),
     async (report, isComplete) => {
       if (ended.signal.aborted) return;
-      explorer ??= new Explorer(container, { request, picked: sendSelection });
+      if (!explorer) {
+        explorer = new Explorer(container, { request, picked: sendSelection });
+        announceFocus(container);
+      }
       await explorer.show(report, isComplete);
       takeState();
     },

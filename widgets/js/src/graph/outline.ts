@@ -9,7 +9,8 @@ const SHOW_ALL = 70;
 const OVERVIEW = 28;
 // Graphviz collapses on long edges, so a tensor that comes from further than this many boxes gets a stub.
 const LONGEST_EDGE = 24;
-const NEAR = 3; // a tensor that is read all over has edges only this far
+const NEAR = 3;
+const LARGE_GROUP = 8;
 const MOST_READERS = 4;
 const MOST_STUBS = 3;
 
@@ -154,15 +155,27 @@ export class Outline {
     return this.plans.get(body) ?? (this.plans.set(body, this.connect(body.members)).get(body) as Plan);
   }
 
+  /** How many members away a node's edges may lead. One that is read all over, as a mask is, has only short ones. */
+  private reach(node: number, members: Member[], owners: Int32Array): number {
+    const readers = [...new Set(this.users[node].map(([user]) => owners[user]))].filter(
+      (reader) => reader >= 0 && reader !== owners[node],
+    );
+    const large = readers.filter((reader) => nodesOf(members[reader]).length >= LARGE_GROUP);
+    if (large.length > 2) return Math.min(LONGEST_EDGE - 1, Math.min(...large) - owners[node]);
+    return readers.length > MOST_READERS ? NEAR : LONGEST_EDGE;
+  }
+
   private connect(members: Member[]): Plan {
     const { nodes, outputs } = this.listing;
     const owners = new Int32Array(nodes.length).fill(-1);
     members.forEach((member, index) => nodesOf(member).forEach((node) => (owners[node] = index)));
     const plan: Plan = { members, stubs: [], edges: [], results: members.map(() => []) };
     const stubs = new Map<string, { index: number; madeFor: number }>();
-    const reach = ([node]: Port) =>
-      new Set(this.users[node].map(([user]) => owners[user])).size > MOST_READERS ? NEAR : LONGEST_EDGE;
     const reaches = new Map<number, number>();
+    const reach = (node: number) => {
+      if (!reaches.has(node)) reaches.set(node, this.reach(node, members, owners));
+      return reaches.get(node) as number;
+    };
     members.forEach((member, to) => {
       const sources = new Map<number, Port[]>();
       const [seen, leaving] = [new Set<string>(), new Map<string, Port>()];
@@ -175,12 +188,11 @@ export class Outline {
           let from = owners[port[0]];
           if (from === to || !this.isShown(port[0]) || seen.has(`${port}`)) continue;
           seen.add(`${port}`);
-          const longest = reaches.get(port[0]) ?? reach(port);
-          reaches.set(port[0], longest);
+          const longest = reach(port[0]);
           if (from < 0 || Math.abs(to - from) > longest) {
             if (typeof member !== "number" && ++far > MOST_STUBS) continue;
             let stub = stubs.get(`${port}`);
-            if (!stub || to - stub.madeFor >= (longest === NEAR ? 1 : longest))
+            if (!stub || to - stub.madeFor >= (longest < LONGEST_EDGE ? 1 : longest))
               stubs.set(`${port}`, (stub = { index: plan.stubs.push(port) - 1, madeFor: to }));
             from = members.length + stub.index;
           }

@@ -4,7 +4,7 @@ import { drag, h, svg } from "../dom";
 import type { Point, Size } from "./layout";
 
 const PADDING = 20;
-const MAP = { width: 90, height: 150 };
+const MAP = { width: 72, height: 120 };
 const READABLE = 0.85;
 
 export type Rect = Point & Size;
