@@ -146,7 +146,7 @@ def test_a_failure_that_names_no_layer_is_bisected_to_its_line(tmp_path, monkeyp
 def test_a_crash_is_bisected_and_the_findings_survive_it(tmp_path):
     line = next_line()
     x = tripscope.explore(lambda a: tp.log(-a) + (tp.Tensor([4]) // tp.Tensor([0])).cast(a.dtype), VALUES**2)
-    assert [each.kind for each in x.findings] == ["non-finite"]
+    assert [each.kind for each in x.findings] == ["non-finite", "division-by-zero"]
     assert x.report()["reproduction"]["script"] == x.bisect().script and x.error.lines == [(__file__, line)]
     assert [node.kind for node in x.bisect().nodes] == ["CONSTANT", "CONSTANT", "ELEMENTWISE"]
     assert assert_fails_alone(x.bisect(), tmp_path).returncode == -8

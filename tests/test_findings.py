@@ -65,6 +65,8 @@ def test_what_follows_from_a_fault_is_no_second_finding():
         (lambda x: (x.cast(tp.float32) * 1e3).cast(tp.float16), (1, 100), ["1e+05 does not fit"]),
         (lambda x: x * -INF, (0, 1), ["0 times inf"]),
         (lambda x: tp.softmax(x - INF, 0), (0, 1), ["all -inf"]),
+        (lambda x: tp.cumsum(x, 0), (1, INF), ["triangle"]),
+        (lambda x: x**2, (1, 300), ["it would reach 90000"]),
         (lambda x: x * 1e3, (INF, 100), ["1 of 2 elements: it overflows"]),
         (lambda x: tp.log(x * x - 4.0), (1, 300), ["`a * b` makes inf", "`tp.log` makes NaN"]),
     ],
@@ -108,6 +110,11 @@ def test_a_mask_that_does_not_fit_ranks_below_a_real_fault():
 
 def test_nan_in_an_example_is_not_blamed_on_the_ops():
     assert [kind for kind, _ in found(lambda x: tp.exp(x) + 1.0, half(np.nan, 1))] == ["nan-input"]
+
+
+def test_an_integer_divided_by_zero():
+    ((kind, message),) = found(lambda a, b: a % b, np.array([1, 2], np.int32), np.array([0, 2], np.int32))
+    assert kind == "division-by-zero" and "1 of 2 elements" in message
 
 
 def test_a_line_that_runs_often_has_one_finding():

@@ -146,7 +146,7 @@ class OnnxNetwork(Network):
                 tensor.name = wanted[old]
         return wanted
 
-    def _profile(self) -> Any:
+    def profile(self) -> Any:
         profile = self.builder.create_optimization_profile()
         for index, (op, name) in enumerate(zip(self.inputs, self.input_names, strict=True)):
             own = op.attrs["name"]

@@ -46,10 +46,10 @@ class Network:
         if for_this_gpu and is_rtx():  # the default targets leave out Turing, and do not name Hopper
             config.num_compute_capabilities = 1
             config.set_compute_capability(trt.ComputeCapability.CURRENT, 0)
-        config.add_optimization_profile(self._profile())
+        config.add_optimization_profile(self.profile())
         return self.builder.build_serialized_network(self.definition, config)
 
-    def _profile(self) -> Any:
+    def profile(self) -> Any:
         profile = self.builder.create_optimization_profile()
         for index, (op, name) in enumerate(zip(self.inputs, self.input_names, strict=True)):
             info = op.attrs["info"]

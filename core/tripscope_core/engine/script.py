@@ -11,59 +11,55 @@ from tripscope_core.dtypes import Array
 from tripscope_core.engine import gpu
 from tripscope_core.engine.bindings import DTYPES, logged_errors, product_name, tensorrt
 from tripscope_core.engine.network import Network, Options
-from tripscope_core.trace import prims as p
+from tripscope_core.engine.ordering import inputs_of, kind_of, outputs_of, typed_layers
+from tripscope_core.engine.writer import NAME
 
 #: The script's last words, if TensorRT refuses the network and does not crash.
 FAILED = "The build failed."
 _MOST_SHOWN = 16
 
-#: By layer type: its class, and the call that adds it. `{0}` is an input, `{inputs}` all, and `{name}` a setting.
+#: By layer type, the call that adds it. `{0}` is an input, `{inputs}` all, and `{name}` a setting.
 _CALLS = {
-    "ACTIVATION": ("IActivationLayer", "add_activation({0}, {type})"),
-    "ASSERTION": ("IAssertionLayer", "add_assertion({0}, {message})"),
-    "CAST": ("ICastLayer", "add_cast({0}, {to_type})"),
-    "CONCATENATION": ("IConcatenationLayer", "add_concatenation({inputs})"),
-    "CONSTANT": ("IConstantLayer", "add_constant({shape}, {weights})"),
-    "CONVOLUTION": (
-        "IConvolutionLayer",
-        "add_convolution_nd({0}, {num_output_maps}, {kernel_size_nd}, {kernel}, {bias})",
-    ),
-    "CUMULATIVE": ("ICumulativeLayer", "add_cumulative({0}, {1}, {op}, {exclusive}, {reverse})"),
-    "DECONVOLUTION": (
-        "IDeconvolutionLayer",
-        "add_deconvolution_nd({0}, {num_output_maps}, {kernel_size_nd}, {kernel}, {bias})",
-    ),
-    "DEQUANTIZE": ("IDequantizeLayer", "add_dequantize({0}, {1}, {to_type})"),
-    "EINSUM": ("IEinsumLayer", "add_einsum({inputs}, {equation})"),
-    "ELEMENTWISE": ("IElementWiseLayer", "add_elementwise({0}, {1}, {op})"),
-    "FILL": ("IFillLayer", "add_fill({shape}, {operation}, {to_type})"),
-    "GATHER": ("IGatherLayer", "add_gather_v2({0}, {1}, {mode})"),
-    "GRID_SAMPLE": ("IGridSampleLayer", "add_grid_sample({0}, {1})"),
-    "IDENTITY": ("IIdentityLayer", "add_identity({0})"),
-    "LRN": ("ILRNLayer", "add_lrn({0}, {window_size}, {alpha}, {beta}, {k})"),
-    "MATRIX_MULTIPLY": ("IMatrixMultiplyLayer", "add_matrix_multiply({0}, {op0}, {1}, {op1})"),
-    "NMS": ("INMSLayer", "add_nms({0}, {1}, {2}, {indices_type})"),
-    "NON_ZERO": ("INonZeroLayer", "add_non_zero({0}, {indices_type})"),
-    "NORMALIZATION": ("INormalizationLayer", "add_normalization_v2({0}, {1}, {2}, {axes})"),
-    "ONE_HOT": ("IOneHotLayer", "add_one_hot({0}, {1}, {2}, {axis})"),
-    "PADDING": ("IPaddingLayer", "add_padding_nd({0}, {pre_padding_nd}, {post_padding_nd})"),
-    "PARAMETRIC_RELU": ("IParametricReLULayer", "add_parametric_relu({0}, {1})"),
-    "POOLING": ("IPoolingLayer", "add_pooling_nd({0}, {type}, {window_size_nd})"),
-    "QUANTIZE": ("IQuantizeLayer", "add_quantize({0}, {1}, {to_type})"),
-    "REDUCE": ("IReduceLayer", "add_reduce({0}, {op}, {axes}, {keep_dims})"),
-    "RESIZE": ("IResizeLayer", "add_resize({0})"),
-    "REVERSE_SEQUENCE": ("IReverseSequenceLayer", "add_reverse_sequence({0}, {1})"),
-    "SCALE": ("IScaleLayer", "add_scale_nd({0}, {mode}, {shift}, {scale}, {power}, {channel_axis})"),
-    "SCATTER": ("IScatterLayer", "add_scatter({0}, {1}, {2}, {mode})"),
-    "SELECT": ("ISelectLayer", "add_select({0}, {1}, {2})"),
-    "SHAPE": ("IShapeLayer", "add_shape({0})"),
-    "SHUFFLE": ("IShuffleLayer", "add_shuffle({0})"),
-    "SLICE": ("ISliceLayer", "add_slice({0}, {start}, {shape}, {stride})"),
-    "SOFTMAX": ("ISoftMaxLayer", "add_softmax({0})"),
-    "SQUEEZE": ("ISqueezeLayer", "add_squeeze({0}, {1})"),
-    "TOPK": ("ITopKLayer", "add_topk({0}, {op}, {k}, {axes}, {indices_type})"),
-    "UNARY": ("IUnaryLayer", "add_unary({0}, {op})"),
-    "UNSQUEEZE": ("IUnsqueezeLayer", "add_unsqueeze({0}, {1})"),
+    "ACTIVATION": "add_activation({0}, {type})",
+    "ASSERTION": "add_assertion({0}, {message})",
+    "CAST": "add_cast({0}, {to_type})",
+    "CONCATENATION": "add_concatenation({inputs})",
+    "CONSTANT": "add_constant({shape}, {weights})",
+    "CONVOLUTION": "add_convolution_nd({0}, {num_output_maps}, {kernel_size_nd}, {kernel}, {bias})",
+    "CUMULATIVE": "add_cumulative({0}, {1}, {op}, {exclusive}, {reverse})",
+    "DECONVOLUTION": "add_deconvolution_nd({0}, {num_output_maps}, {kernel_size_nd}, {kernel}, {bias})",
+    "DEQUANTIZE": "add_dequantize({0}, {1}, {to_type})",
+    "EINSUM": "add_einsum({inputs}, {equation})",
+    "ELEMENTWISE": "add_elementwise({0}, {1}, {op})",
+    "FILL": "add_fill({shape}, {operation}, {to_type})",
+    "GATHER": "add_gather_v2({0}, {1}, {mode})",
+    "GRID_SAMPLE": "add_grid_sample({0}, {1})",
+    "IDENTITY": "add_identity({0})",
+    "LRN": "add_lrn({0}, {window_size}, {alpha}, {beta}, {k})",
+    "MATRIX_MULTIPLY": "add_matrix_multiply({0}, {op0}, {1}, {op1})",
+    "NMS": "add_nms({0}, {1}, {2}, {indices_type})",
+    "NON_ZERO": "add_non_zero({0}, {indices_type})",
+    "NORMALIZATION": "add_normalization_v2({0}, {1}, {2}, {axes})",
+    "ONE_HOT": "add_one_hot({0}, {1}, {2}, {axis})",
+    "PADDING": "add_padding_nd({0}, {pre_padding_nd}, {post_padding_nd})",
+    "PARAMETRIC_RELU": "add_parametric_relu({0}, {1})",
+    "POOLING": "add_pooling_nd({0}, {type}, {window_size_nd})",
+    "QUANTIZE": "add_quantize({0}, {1}, {to_type})",
+    "REDUCE": "add_reduce({0}, {op}, {axes}, {keep_dims})",
+    "RESIZE": "add_resize({0})",
+    "REVERSE_SEQUENCE": "add_reverse_sequence({0}, {1})",
+    "ROTARY_EMBEDDING": "add_rotary_embedding({0}, {1}, {2}, {interleaved}, {rotary_embedding_dim})",
+    "SCALE": "add_scale_nd({0}, {mode}, {shift}, {scale}, {power}, {channel_axis})",
+    "SCATTER": "add_scatter({0}, {1}, {2}, {mode})",
+    "SELECT": "add_select({0}, {1}, {2})",
+    "SHAPE": "add_shape({0})",
+    "SHUFFLE": "add_shuffle({0})",
+    "SLICE": "add_slice({0}, {start}, {shape}, {stride})",
+    "SOFTMAX": "add_softmax({0})",
+    "SQUEEZE": "add_squeeze({0}, {1})",
+    "TOPK": "add_topk({0}, {op}, {k}, {axes}, {indices_type})",
+    "UNARY": "add_unary({0}, {op})",
+    "UNSQUEEZE": "add_unsqueeze({0}, {1})",
 }
 #: The settings that an input replaces, by its position.
 _REPLACED = {
@@ -71,6 +67,7 @@ _REPLACED = {
     "SLICE": {"start": 1, "shape": 2, "stride": 3, "axes": 5},
     "SHUFFLE": {"reshape_dims": 1},
     "RESIZE": {"shape": 1, "scales": 1},
+    "TOPK": {"k": 1},
 }
 _WEIGHTS = ("weights", "kernel", "bias", "shift", "scale", "power")
 
@@ -129,20 +126,14 @@ def _weights(of: Any, count: int, data: Array | None, is_literal: bool) -> str:
 class ScriptLayer:
     """One layer of a network, read once. Its tensors go by their names in TensorRT."""
 
-    def __init__(self, network: Network, index: int) -> None:
-        trt, layer = tensorrt(), network.definition.get_layer(index)
-        self.name, self.op = layer.name, network.sources[index].op
-        self.kind = trt.ILayer.type.fget(layer).name
-        if self.kind not in _CALLS:
-            raise self.op.error(f"A script cannot be written for the layer type {self.kind}.")
-        interface, self._call = _CALLS[self.kind]
-        layer.__class__ = getattr(trt, interface)
-        tensors = map(layer.get_input, range(layer.num_inputs))
-        self.inputs = {position: tensor for position, tensor in enumerate(tensors) if tensor is not None}
-        self.outputs = [layer.get_output(position) for position in range(layer.num_outputs)]
+    def __init__(self, network: Network, index: int, layer: Any) -> None:
+        self.name, self.op, self.kind = layer.name, network.sources[index].op, kind_of(layer)
+        self._call, self.inputs, self.outputs = _CALLS.get(self.kind, ""), inputs_of(layer), outputs_of(layer)
+        #: The layers of loops, branches and TensorRT's own attention are not.
+        self.is_writable = bool(self._call)
         self._settings: dict[str, str] = {}
         with logged_errors():  # for some settings that the layer does not use
-            for name, member in vars(type(layer)).items():
+            for name, member in vars(type(layer)).items() if self.is_writable else ():
                 if isinstance(member, property) and member.fset and (text := self._read(network, index, layer, name)):
                     self._settings[name] = text
 
@@ -150,14 +141,15 @@ class ScriptLayer:
         if name == "padding_nd":  # it repeats `pre_padding`, and would overwrite `post_padding`
             return None
         if _REPLACED.get(self.kind, {}).get(name) in self.inputs:
-            return _literal([1] * len(self.outputs[0].shape)) if f"{{{name}}}" in self._call else None
+            placeholder = 1 if name == "k" else [1] * len(self.outputs[0].shape)
+            return _literal(placeholder) if f"{{{name}}}" in self._call else None
         try:
             value = getattr(layer, name)
         except RuntimeError:  # as for a `block_shape` that was never set
             return None
         if name in _WEIGHTS:
             data = value if isinstance(value, np.ndarray) else network.arrays.get(index)
-            is_literal = self.op.prim is p.CONSTANT and self.op.attrs.get("weight") is None
+            is_literal = self.kind == "CONSTANT" and self.op.attrs.get("weight", True) is None
             count = math.prod(layer.shape) if name == "weights" else value.size
             return _weights(self.outputs[0].dtype, count, data, is_literal)
         if name.endswith("transpose"):  # eight entries, unless it was set
@@ -182,6 +174,23 @@ class ScriptLayer:
                 lines.append(f"layer.set_input({position}, {variable})")
         lines += [f"layer.{name} = {text}" for name, text in self._settings.items() if f"{{{name}}}" not in self._call]
         return lines + [f"{variables[each.name]} = layer.get_output({at})" for at, each in enumerate(self.outputs)]
+
+
+def script_layers(network: Network) -> list[ScriptLayer]:
+    """In the order in which they run, which is that of their numbers."""
+    layers = sorted(typed_layers(network.definition), key=lambda layer: int(NAME.findall(layer.name)[0]))
+    return [ScriptLayer(network, index, layer) for index, layer in enumerate(layers)]
+
+
+def input_feeds(network: Network) -> dict[str, Feed]:
+    """The network's own inputs, with the bounds that its build has."""
+    profile, feeds = network.profile(), {}
+    for tensor in map(network.definition.get_input, range(network.definition.num_inputs)):
+        if tensor.is_shape_tensor:
+            feeds[tensor.name] = Feed(profile.get_shape_input(tensor.name), is_size=True)
+        else:
+            feeds[tensor.name] = Feed(profile.get_shape(tensor.name) if -1 in list(tensor.shape) else ())
+    return feeds
 
 
 def _feed_lines(tensor: Any, variable: str, feed: Feed) -> list[str]:

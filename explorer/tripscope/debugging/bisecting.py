@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -19,12 +20,12 @@ from tripscope.stages import Node
 from tripscope.subjects.subject import Subject
 from tripscope_core import dtypes
 from tripscope_core.engine.bindings import is_error
-from tripscope_core.engine.script import FAILED, Feed, ScriptLayer, write_script
+from tripscope_core.engine.script import FAILED, Feed, input_feeds, script_layers, write_script
 from tripscope_core.errors import TripyException
 from tripscope_core.files import StrPath, replacing
-from tripscope_core.trace.inputs import DimensionInputInfo
 
-_MOST_TRIALS = 60
+#: Past either, it starts no more trials, and gives the smallest part so far.
+_MOST_TRIALS, _MOST_SECONDS = 60, 120
 _SECONDS_BETWEEN_LOOKS = 0.1
 _ERROR = re.compile(r"\[TRT\] \[[EF]\] (.*)")
 Part = tuple[int, ...]  # layers, by index
@@ -94,30 +95,24 @@ class Bisector:
     def __init__(self, subject: Subject, progress: Progress) -> None:
         self._target, self._progress = subject.target(), progress
         network = self._target.network
-        self._layers = [ScriptLayer(network, index) for index in range(len(network.sources))]
-        self._makers = {tensor.name: index for index, layer in enumerate(self._layers) for tensor in layer.outputs}
+        self._layers = script_layers(network)
         self._feeds = self._possible_feeds(subject)
+        self._makers = self._writable_makers()
         self._results: dict[Part, str] = {}
-        self._wanted = ""
+        self._wanted, self._deadline = "", time.monotonic() + _MOST_SECONDS
 
     def _possible_feeds(self, subject: Subject) -> dict[str, Feed]:
         """The network's inputs, and each tensor that could be one."""
-        network, feeds = self._target.network, {}
-        for index, (op, name) in enumerate(zip(network.inputs, network.input_names, strict=True)):
-            info = op.attrs["info"]
-            if isinstance(info, DimensionInputInfo):
-                is_size = network.definition.get_input(index).is_shape_tensor
-                feeds[name] = Feed(list(vars(info.value_bounds).values()), is_size)
-            else:
-                feeds[name] = Feed(list(vars(info.shape_bounds).values()))
+        network = self._target.network
+        feeds = input_feeds(network)
         of_data = {name for name, feed in feeds.items() if not feed.is_size}
         dynamic, values = ranges(subject.graph("network")), subject.node_values("network")[len(network.inputs) :]
         ends = [shapes_at({each: each.bounds[end] for each in dynamic}) for end in range(3)]
         for layer, results in zip(self._layers, values, strict=True):
             if layer.kind == "SHAPE" or not any(tensor.name in of_data for tensor in layer.inputs.values()):
                 continue
+            of_data.update(tensor.name for tensor in layer.outputs)
             for tensor, value in zip(layer.outputs, results, strict=False):
-                of_data.add(tensor.name)
                 try:
                     shapes = [end[value].shape for end in ends]
                 except TripyException:
@@ -127,6 +122,19 @@ class Bisector:
                 if is_known and value.dtype not in dtypes.QUANTIZED_ONLY and not tensor.is_shape_tensor:
                     feeds[tensor.name] = Feed([list(map(min, *sizes)), sizes[1], list(map(max, *sizes))])
         return feeds
+
+    def _writable_makers(self) -> dict[str, int]:
+        """By tensor. A layer that a script cannot hold is left out, and its results are inputs where they can be."""
+        makers: dict[str, int] = {}
+        for index, layer in enumerate(self._layers):
+            names = [tensor.name for tensor in layer.inputs.values()]
+            if layer.is_writable and all(name in makers or name in self._feeds for name in names):
+                makers |= {tensor.name: index for tensor in layer.outputs}
+        return makers
+
+    @property
+    def whole(self) -> Part:
+        return tuple(sorted(set(self._makers.values())))
 
     def script(self, part: Iterable[int]) -> str:
         return write_script([self._layers[index] for index in part], self._feeds, self._target.options)
@@ -149,7 +157,7 @@ class Bisector:
         return self._results[part]
 
     def _fails(self, part: Part) -> bool:
-        may_try = part in self._results or len(self._results) < _MOST_TRIALS
+        may_try = part in self._results or (len(self._results) < _MOST_TRIALS and time.monotonic() < self._deadline)
         return may_try and bool(message := self._trial(part)) and _gist(message) == self._wanted
 
     def _fewest(self, layers: Sequence[int], part_of: Callable[[Sequence[int]], Part]) -> Sequence[int]:
@@ -160,11 +168,22 @@ class Bisector:
             passing, failing = (passing, middle) if self._fails(part_of(layers[:middle])) else (middle, failing)
         return layers[:failing]
 
-    def run(self) -> Found | None:
-        """None if the whole network builds when it has stand-in weights."""
-        whole = tuple(range(len(self._layers)))
-        if not (message := self._trial(whole)):
-            return None
+    def _not_reproduced(self) -> str:
+        if kinds := sorted({layer.kind for layer in self._layers if not layer.is_writable}):
+            return (
+                f"The network builds without its layers of the types {', '.join(kinds)}, which a script cannot hold. "
+                "So the failure probably lies among those."
+            )
+        return (
+            "The network builds when it has stand-in weights, so the failure depends on the values of its weights or "
+            "on this machine, such as on its free memory."
+        )
+
+    def run(self) -> Found | str:
+        """The part, or else why there is none."""
+        whole = self.whole
+        if not (message := self._trial(whole) if whole else ""):
+            return self._not_reproduced()
         self._wanted = _gist(message)
         computing = [index for index in whole if self._layers[index].kind != "CONSTANT"] or whole
         if not self._fails(self._completed(computing)):

@@ -7,9 +7,10 @@ from typing import Any
 
 from tripscope.background import Progress, unwatched
 from tripscope.debugging import fusion
-from tripscope.debugging.bisecting import Bisector, Reproduction
+from tripscope.debugging.bisecting import Reproduction
 from tripscope.debugging.diagnosis import Diagnosis, diagnosis, merged, of_recorded, ranked
 from tripscope.debugging.divergence import Comparer, Divergence
+from tripscope.debugging.failures import BuildFailure, engine_status
 from tripscope.debugging.precision import OpError, Precision, compare_with_twin, has_twin
 from tripscope.debugging.session import Once, Session, nodes_of_ops, placed
 from tripscope.debugging.sizes import size_remarks
@@ -32,6 +33,7 @@ class Debugger:
         self._recorded = subject.findings  # the subject may add to this list, as it does for a refused ONNX node
         self._once = Once()  # what does not depend on the examples
         self._session = Session(subject, stages, lambda: self.budget)
+        self.failure = BuildFailure(subject, self.publish)
         self._publishing = threading.RLock()
         self._is_shown = self._awaits_engine = False
 
@@ -114,7 +116,7 @@ class Debugger:
                 growth[node] = min(growth[node] + added[op], 1.0)
             return {
                 "stage": stage,
-                "errors": [float(f"{errors[values[0]] if values else 0:.3g}") for values in results],
+                "errors": [float(f"{errors.get(values[0], 0) if values else 0:.3g}") for values in results],
                 "added": [float(f"{each:.3g}") for each in growth],
                 "outputs": [float(f"{errors[value]:.3g}") for value in self.subject.graph(stage).outputs],
             }
@@ -131,22 +133,11 @@ class Debugger:
         listed = [OpError(outline.node(index), data["errors"][index], data["added"][index]) for index in ops]
         return Precision(stage, list(data["outputs"]), listed)
 
-    def _engine_status(self) -> str:
-        status: str = self.subject.report()["stages"][-1]["status"]
-        return status
-
-    def _failed_build(self) -> TripyException | None:
-        """It does not wait, and an interrupted build has not failed."""
-        if not self.subject.interpreted or self._engine_status() != "failed" or "engine" not in self.subject.reached():
-            return None
-        build = self.subject.target().build
-        return build.error if build and not build.cancelled else None
-
     def _examine_engine(self, progress: Progress) -> None:
-        if self._engine_status() == "ready":
+        if engine_status(self.subject) == "ready":
             self._once("fusion", self._fusion_findings)
         else:
-            self.locate_failure(progress, crashes=True)
+            self.failure.locate(progress, crashes=True)
 
     def _fusion_findings(self) -> list[Diagnosis]:
         subject = self.subject
@@ -155,45 +146,8 @@ class Debugger:
         stacks = [values[0].op.stack if values else NO_STACK for values in subject.node_values("network")]
         return [*placed(subject, "network", attention), *fusion.inserted_copies(engine, network, stacks)]
 
-    def locate_failure(self, progress: Progress = unwatched, crashes: bool = False) -> None:
-        """Bisects a build that failed at no layer. With `crashes`, also one that crashed at a suspected layer."""
-        error = self._failed_build()
-        if error and (error.stack is self.subject.target().entry or (crashes and "crashed" in error.message)):
-            with contextlib.suppress(TripyException):  # then TensorRT's own message is all that there is
-                self._bisect(progress)
-
-    def _bisect(self, progress: Progress) -> Json | None:
-        def bisect() -> Json | None:
-            target = self.subject.target()
-            found = Bisector(self.subject, progress).run()
-            if found is None:
-                return None
-            assert target.build and target.build.error
-            summary, *details = target.build.error.message.split("\n")
-            summary += f" A part of {len(found.layers)} layer(s) that ends here fails too: see x.bisect().script."
-            op = target.network.sources[found.layers[-1]].op
-            target.build.error = TripyException(
-                "\n".join([summary, *details]), op.stack if op.origins else target.entry
-            )
-            nodes = [len(target.network.inputs) + layer for layer in found.layers]
-            return {"nodes": nodes, "message": found.message, "script": found.script}
-
-        data = self._once("bisect", bisect)
-        self.publish()
-        return data
-
     def bisect(self, progress: Progress = unwatched) -> Reproduction:
-        data = self.subject.sections.get("reproduction")
-        if data is None:
-            self.subject.target()  # raises if there is no model, or if the lowering stopped before the build
-            self.subject.finish()
-            if not self._failed_build():
-                raise TripyException("There is nothing to bisect, because the engine was built.")
-            if (data := self._bisect(progress)) is None:
-                raise TripyException(
-                    "The network builds when it has stand-in weights, so the failure depends on the values of its "
-                    "weights or on this machine, such as on its free memory."
-                )
+        data = self.failure.reproduce(progress)
         network = self.session.outline("network")
         return Reproduction([network.node(index) for index in data["nodes"]], data["message"], data["script"])
 
@@ -232,7 +186,7 @@ class Debugger:
                 "ranks": ranks or None,
                 "statistics": session.section(),
                 "precision": own.get(("precision", self.first_stage)),
-                "reproduction": ours.get("bisect"),
+                "reproduction": self.failure.section,
             }
             state = self._state(session)
             before = [subject.findings, subject.passing.get("debugger"), *map(subject.sections.get, sections)]
@@ -267,7 +221,7 @@ class Debugger:
         self._follow_engine()
 
     def _follow_engine(self) -> None:
-        if self._awaits_engine and (self._engine_status() == "ready" or self._failed_build()):
+        if self._awaits_engine and (engine_status(self.subject) == "ready" or self.failure.error):
             self._awaits_engine = False
             self.in_background("Examining the engine", lambda session, progress: self._examine_engine(progress))
 

@@ -1,5 +1,6 @@
 """Findings with a rank and a node."""
 
+import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -11,7 +12,6 @@ from tripscope_core.trace.origins import Stack
 SEVERITIES = ("error", "warning", "note")
 #: For the kinds that are found while tracing. Any other is a warning.
 _RECORDED = {"library-bug": "error", "frozen-value": "error", "extension": "note"}
-#: Of one kind. A model with no shared lines, as from ONNX, could have one for every block.
 _MOST_OF_A_KIND = 20
 
 
@@ -47,7 +47,8 @@ def title(op: Op) -> str:
     call, reason, _ = op.origins[0] if op.origins else (None, None, 0)
     if call is None:
         return f"`{op.prim.name}`"
-    return f"The `{op.prim.name}` inside `{call.name}`" if reason else f"`{call.name}`"
+    is_part = reason and call.name != f"tp.{op.prim.name}"
+    return f"The `{op.prim.name}` inside `{call.name}`" if is_part else f"`{call.name}`"
 
 
 def share(count: int, size: int) -> str:
@@ -60,10 +61,14 @@ def ranked(findings: Iterable[Diagnosis]) -> list[Diagnosis]:
 
 
 def merged(findings: Iterable[Diagnosis]) -> list[Diagnosis]:
-    """One for each kind and expression, however often that ran, and no more than a few of each kind."""
+    """One for each kind and expression, however often that ran, and no more than a few of each kind.
+
+    With no source, as from ONNX, those are alike whose messages differ only in their numbers.
+    """
     groups: dict[object, list[Diagnosis]] = {}
     for finding in ranked(findings):
-        groups.setdefault((finding.kind, finding.stack.frames[:1] or finding.place), []).append(finding)
+        source = finding.stack.frames[:1] or re.sub(r"[\d,.]+", "", finding.message)
+        groups.setdefault((finding.kind, source), []).append(finding)
     kinds: dict[str, list[list[Diagnosis]]] = {}
     kept = []
     for group in groups.values():

@@ -43,6 +43,8 @@ class Divergence(NamedTuple):
 
     @property
     def message(self) -> str:
+        if len(self.compared) == 1:
+            return f"There is nothing to compare {self.compared[0]} with, because no later stage can be run here."
         if self.stage is None:
             unrun = "" if "engine" in self.compared else " The engine was not run."
             return f"These stages agree: {', '.join(self.compared)}.{unrun}"

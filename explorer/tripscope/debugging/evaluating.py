@@ -5,17 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tripscope.debugging.families import QUANTIZING
 from tripscope_core import dtypes
 from tripscope_core.dtypes import Array
 from tripscope_core.reference.interpreter import apply
 from tripscope_core.trace import prims as p
 from tripscope_core.trace.graph import Op, Value
-
-#: The result holds each element of the first operand once.
-REARRANGING = frozenset({p.RESHAPE, p.PERMUTE, p.IDENTITY, p.COLLAPSE_RANK})
-#: Each element of the result is an element of an operand.
-MOVING = REARRANGING | p.SLICES | p.GATHERS | {p.STATIC_SLICE, p.BROADCAST, p.CONCATENATE, p.WHERE}
-ELEMENTWISE = p.BINARY | p.UNARY | p.ACTIVATIONS | {p.CAST}
 
 
 class Stray(NamedTuple):
@@ -51,10 +46,28 @@ def evaluate(op: Op, operands: Sequence[Array]) -> list[Array]:
 
 
 def in_steps(op: Op, operands: Sequence[Array]) -> Array:
-    """What the op `quantize` has before it rounds and saturates: its operand over its scale."""
-    inverse = Op(p.DEQUANTIZE, op.operands[:2], op.attrs, [(dtypes.float32, op.dims)], op.origins)
-    (scales,) = apply(inverse, [np.ones(operands[0].shape, np.int8), operands[1]])
-    return np.asarray(operands[0].astype(np.float32) / scales)
+    """What a `quantize` has before it rounds and saturates: its operand over its scale, plus any zero point."""
+    inverse = Op(QUANTIZING[op.prim], op.operands, op.attrs, [(dtypes.float32, op.dims)], op.origins)
+    x, scale, *zero = operands
+    (scales,) = apply(inverse, [np.ones(x.shape, np.int8), scale])
+    shift = apply(inverse, [np.zeros(x.shape, np.int8), np.ones_like(scale), *zero])[0] if zero else 0
+    return np.asarray(x.astype(np.float32) / scales - shift)
+
+
+def is_narrow_float(of: dtypes.dtype) -> bool:
+    return issubclass(of, dtypes.floating) and of is not dtypes.float32
+
+
+def in_float32(op: Op, operands: Sequence[Array]) -> list[Array]:
+    """The op with no rounding to a narrower dtype. What would be quantized stays a float32 count of steps."""
+    if op.prim in QUANTIZING:
+        return [in_steps(op, operands)]
+    pairs = list(zip(op.operands, operands, strict=True))
+    wide = {value.dtype for value, array in pairs if array.dtype == np.float32}
+    wide |= {value.dtype for value in (*op.operands, *op.results) if is_narrow_float(value.dtype)}
+    types = [(dtypes.float32 if value.dtype in wide else value.dtype, value.dims) for value in op.results]
+    widened = [array.astype(np.float32, copy=False) if value.dtype in wide else array for value, array in pairs]
+    return evaluate(Op(op.prim, op.operands, op.attrs, types, op.origins), widened)
 
 
 def walk(

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from tripscope.debugging.diagnosis import Diagnosis, Remark, diagnosis
-from tripscope.debugging.evaluating import REARRANGING
+from tripscope.debugging.families import REARRANGING
 from tripscope.report.tables import Json
 from tripscope_core import dtypes
 from tripscope_core.errors import TripyException
@@ -71,7 +71,7 @@ def unfused_attention(graph: Graph, node_of: Mapping[Op, int], engine: Json) -> 
             causes.append("TensorRT fuses attention in float16 and bfloat16, and this is float32.")
         if names := _unshared_batch([*reversed(before), *after], shapes):
             shown = f" ({', '.join(names)})" * all(re.fullmatch(r"[\w.\[\]]+", name) for name in names)
-            causes.append(f"Its dynamic batch dims share no name{shown}. Give them one tp.NamedDimension.")
+            causes.append(f"Its dynamic batch dims share no name{shown}. Give them one, as with tp.NamedDimension.")
         why = " ".join(causes) or "The cause is not known. Try it with static shapes, and with no mask."
         message = f"This attention did not fuse, so it is {len(layers)} layers that pass the scores in memory. {why}"
         yield Remark("note" if dtypes.float32 is before[-1].dtype else "warning", "unfused-attention", op, message)

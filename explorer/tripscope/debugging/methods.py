@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from tripscope.background import unwatched
 from tripscope.base import ExplorationBase
 from tripscope.stages import Node, Stage, Stages
 from tripscope.subjects.subject import Subject
@@ -51,7 +52,7 @@ class Debugging(ExplorationBase):
     def error(self) -> TripyException | None:
         """What stopped the lowering, or None. It does not wait for the build, but bisects one that failed nowhere."""
         if super().error:
-            self._debugger.locate_failure()
+            self._debugger.failure.locate(unwatched)
         return super().error
 
     @property

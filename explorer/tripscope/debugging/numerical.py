@@ -6,11 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from tripscope.debugging.diagnosis import Remark, share, title
-from tripscope.debugging.evaluating import ELEMENTWISE, MOVING, Stray, in_steps, stray_indices
+from tripscope.debugging.evaluating import Stray, in_float32, in_steps, stray_indices
+from tripscope.debugging.families import ELEMENTWISE, MOVING, QUANTIZING
 from tripscope.debugging.masks import maskable
 from tripscope.debugging.statistics import Statistics
 from tripscope_core import dtypes
 from tripscope_core.dtypes import Array, dtype
+from tripscope_core.reference.layers.attention import ATTENTION
 from tripscope_core.trace import prims as p
 from tripscope_core.trace.graph import Graph, Op, Value
 
@@ -21,15 +23,17 @@ _NEAR = 0.5  # of the limit
 #: Calibration clips a few outliers on purpose. More than this share is a warning, and less a note.
 _MUCH_SATURATION = 0.01
 _NAN_CAUSES = {
-    p.LOG: "its operand is negative. Clamp that with tp.maximum",
-    p.SQRT: "its operand is negative. Clamp that with tp.maximum",
+    p.LOG: "its operand is negative. Clamp that from below",
+    p.SQRT: "its operand is negative. Clamp that from below",
     p.POW: "a negative number has no fractional power. Take `abs` of the base, or clamp it",
     p.DIV: "it divides 0 by 0. Add a small number, one that the dtype can hold, to the divisor",
+    p.AVG: "it is the mean of no elements. Check its operand's shape",
+    ATTENTION: "a row is masked whole. Let every query see a key",
     p.FLOOR_DIV: "it divides 0 by 0. Keep the divisor from 0",
 }
 _NAN_OF_INF = {
     p.SOFTMAX: "a row is all -inf, or holds +inf. Mask with a finite number, such as -1e4",
-    p.MUL: "0 times inf is NaN. Choose with tp.where, or use a finite number in place of inf",
+    p.MUL: "0 times inf is NaN. Choose with `where`, or use a finite number in place of inf",
 }
 
 
@@ -51,6 +55,8 @@ def describe_stray(op: Op, stray: Stray, when: str = "") -> str:
 
 def _why_inf(op: Op, operands: Sequence[Array], made: Array) -> str:
     of = op.result.dtype
+    if not operands[0].size:
+        return "its operand has no elements. Check that one's shape"
     if op.prim in (p.DIV, p.FLOOR_DIV, p.RECIP, p.LOG) and (made & (operands[-1].astype(np.float32) == 0)).any():
         what = "takes the logarithm of 0" if op.prim is p.LOG else "divides by 0"
         return f"it {what}. Add a small number, one that {of} can hold"
@@ -62,9 +68,12 @@ def _why_inf(op: Op, operands: Sequence[Array], made: Array) -> str:
         worst = culprit[np.abs(culprit).argmax()]
         return f"{worst:.5g} does not fit, as {limit}. Use a number that fits, or scale or clamp before the cast"
     if op.prim is p.EXP:
-        return f"it overflows, as {limit}. Subtract the maximum first, as tp.softmax does"
-    wider = "Cast to float32 for this step, or scale" if of is dtypes.float16 else "Scale"
-    return f"it overflows, as {limit}. {wider} the operands down"
+        return f"it overflows, as {limit}. Subtract the maximum first, as softmax does, or clamp the operand"
+    if of is not dtypes.float16:
+        return f"it overflows, as {limit}. Scale the operands down"
+    needed = float(np.abs(in_float32(op, operands)[0][made]).max())
+    reach = f"it would reach {needed:.6g}, and" if np.isfinite(needed) and needed > _LIMITS[of] else "as"
+    return f"it overflows ({reach} {limit}). Cast to float32 for this step, or scale the operands down"
 
 
 class Watcher:
@@ -80,7 +89,9 @@ class Watcher:
     def see(self, op: Op, operands: Sequence[Array], results: Sequence[Array]) -> None:
         if op.prim in p.GATHERS and (stray := stray_indices(op, operands[0].shape, operands[1])):
             self._seen.append(Remark("error", "index-out-of-range", op, describe_stray(op, stray)))
-        if op.prim is p.QUANTIZE:
+        if op.prim in (p.DIV, p.FLOOR_DIV) and issubclass(op.dtype, dtypes.integer):
+            self._integer_division(op, results[0])
+        if op.prim in QUANTIZING:
             self._saturation(op, operands)
         if op.result.dtype in _LIMITS:
             own = self._statistics[op]
@@ -124,7 +135,9 @@ class Watcher:
         nan = np.isnan(result) & ~had_nan & ~(had_inf & downstream)
         if not nan.any():
             return None
-        if (nan & had_inf).any():
+        if op.attrs.get("cumsum") and had_inf:
+            why = "it multiplies by a triangle of ones and zeros, and 0 times inf is NaN. Use finite numbers"
+        elif (nan & had_inf).any():
             why = _NAN_OF_INF.get(op.prim, "it has no value for the infinities that it gets. Use finite numbers")
         else:
             why = _NAN_CAUSES.get(op.prim, "it overflows or divides 0 by 0 on the way. Check its operands' range")
@@ -154,6 +167,15 @@ class Watcher:
     def _is_written_large(self, value: Value, of: dtype) -> bool:
         is_written = not value.from_input or (value.op.prim is p.BROADCAST and not value.op.operands[0].from_input)
         return is_written and value.dtype is of and self._statistics[value].magnitude >= _NEAR * _LIMITS[of]
+
+    def _integer_division(self, op: Op, result: Array) -> None:
+        divisor = self._statistics[op.operands[1]]
+        if divisor.zero and result.size:
+            message = (
+                f"{title(op)} divides integers, and its divisor is 0 in {share(divisor.zero, divisor.size)}. That has "
+                "no defined result, and nothing marks it. Keep the divisor from 0."
+            )
+            self._seen.append(Remark("error", "division-by-zero", op, message))
 
     def _saturation(self, op: Op, operands: Sequence[Array]) -> None:
         to, own = op.result.dtype, self._statistics[op]

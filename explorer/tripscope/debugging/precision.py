@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from tripscope.background import Progress
-from tripscope.debugging.evaluating import MOVING, REARRANGING, evaluate, in_steps, walk
+from tripscope.debugging.evaluating import in_float32, is_narrow_float, walk
+from tripscope.debugging.families import EXACT, MOVING, QUANTIZING, REARRANGING
 from tripscope.debugging.masks import maskable
 from tripscope.stages import Node
-from tripscope_core import dtypes
 from tripscope_core.dtypes import Array
 from tripscope_core.trace import prims as p
 from tripscope_core.trace.graph import Graph, Op, Value
@@ -24,13 +24,9 @@ _MASKED = -9000.0
 _PIECE = 1 << 16
 
 
-def _is_narrow_float(of: dtypes.dtype) -> bool:
-    return issubclass(of, dtypes.floating) and of is not dtypes.float32
-
-
 def has_twin(graph: Graph) -> bool:
     """Whether anything in it is narrower than float32."""
-    return any(_is_narrow_float(op.dtype) or op.prim is p.QUANTIZE for op in (*graph.inputs, *graph.ops))
+    return any(is_narrow_float(op.dtype) or op.prim in QUANTIZING for op in (*graph.inputs, *graph.ops))
 
 
 def relative_error(got: Array, want: Array, masked: bool = False) -> float:
@@ -50,18 +46,6 @@ def relative_error(got: Array, want: Array, masked: bool = False) -> float:
     return 0.0 if apart == 0 else math.sqrt(apart / whole) if apart < whole else 1.0
 
 
-def _twin_results(op: Op, operands: Sequence[Array]) -> list[Array]:
-    """The op with no rounding to a narrower dtype. What would be quantized stays a float32 count of steps."""
-    if op.prim is p.QUANTIZE:
-        return [in_steps(op, operands)]
-    pairs = list(zip(op.operands, operands, strict=True))
-    wide = {value.dtype for value, array in pairs if array.dtype == np.float32}
-    wide |= {value.dtype for value in (*op.operands, *op.results) if _is_narrow_float(value.dtype)}
-    types = [(dtypes.float32 if value.dtype in wide else value.dtype, value.dims) for value in op.results]
-    widened = [array.astype(np.float32, copy=False) if value.dtype in wide else array for value, array in pairs]
-    return evaluate(Op(op.prim, op.operands, op.attrs, types, op.origins), widened)
-
-
 def compare_with_twin(
     graph: Graph, inputs: Sequence[Array], progress: Progress
 ) -> tuple[dict[Value, float], dict[Op, float]]:
@@ -73,10 +57,10 @@ def compare_with_twin(
 
     def twin(op: Op, operands: Sequence[Array]) -> list[Array]:
         is_exact = all(ours is theirs for ours, theirs in zip(operands, current, strict=False))
-        computes_narrow = op.prim is p.QUANTIZE or any(_is_narrow_float(each.dtype) for each in (op, *op.operands))
+        computes_narrow = op.prim in QUANTIZING or any(is_narrow_float(each.dtype) for each in (op, *op.operands))
         if is_exact and (op.prim in MOVING or op.prim in (p.CONSTANT, p.SHAPE) or not computes_narrow):
             return current[len(operands) :]  # so weights are widened only when they are used
-        return _twin_results(op, operands)
+        return in_float32(op, operands)
 
     twins = walk(graph.ops, dict(zip(graph.inputs, inputs, strict=True)), run=twin)
     with np.errstate(all="ignore"):
@@ -88,7 +72,7 @@ def compare_with_twin(
                 else:
                     errors[value] = 0.0 if got is want else relative_error(got, want, value in masks)
             inherited = max((errors[operand] for operand in op.operands), default=0.0)
-            added[op] = 0.0 if op.prim in MOVING else max(errors[op] - inherited, 0.0)
+            added[op] = 0.0 if op.prim in EXACT else max(errors[op] - inherited, 0.0)
             progress(len(added) / (len(graph.inputs) + len(graph.ops)), "Comparing with float32")
     return errors, added
 

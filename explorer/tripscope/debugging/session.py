@@ -5,10 +5,12 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
+import numpy as np
+
 from tripscope.background import Progress, unwatched
 from tripscope.debugging.diagnosis import Diagnosis, Remark, diagnosis
 from tripscope.debugging.outline import Outline
-from tripscope.debugging.statistics import Statistics
+from tripscope.debugging.statistics import Statistics, summarize
 from tripscope.debugging.survey import Survey, Surveyor
 from tripscope.debugging.values import Values
 from tripscope.report.tables import Json
@@ -104,6 +106,11 @@ class Session:
 
     def _result(self, stage: str, node: int, port: int) -> Value:
         results = self._results(stage)[node]
+        if not results:
+            name = self.outline(stage).data[node]["name"]
+            raise TripyException(
+                f"{name} has no one value: it is in a loop or a branch, or TensorRT keeps no tensor for it."
+            )
         if not 0 <= port < len(results):
             raise TripyException(f"{self.outline(stage).data[node]['name']} has {len(results)} result(s).")
         return results[port]
@@ -125,8 +132,15 @@ class Session:
         """Of each result. There are none past an op that failed."""
         if saved := self._saved(stage):
             return [Statistics.from_json(saved["tensors"][each]) for each in saved["stages"][stage][node]]
+        return [statistics for _, statistics in self._known(stage, self._results(stage)[node])]
+
+    def _known(self, stage: str, values: Sequence[Value]) -> list[tuple[Value, Statistics]]:
         known = self.survey(stage).statistics
-        return [known[value] for value in self._results(stage)[node] if value in known]
+        for value in values:
+            if value not in known and value.data is not None:  # NVIDIA's parser makes some constants into settings
+                with np.errstate(all="ignore"):
+                    known[value] = summarize(value.data)
+        return [(value, known[value]) for value in values if value in known]
 
     def statistics_of(self, stage: str, node: int, port: int) -> Statistics:
         found = self.statistics(stage, node)
@@ -150,10 +164,11 @@ class Session:
         """The report's `statistics`, for the stages that have been run."""
         with self._saving:
             for stage in [name for name in list(self.surveys) if name not in self._section["stages"]]:
-                known, tensors = self.surveys[stage].statistics, list(self._section["tensors"])
-                nodes = []
+                tensors, nodes = list(self._section["tensors"]), []
                 for values in self._results(stage):
-                    keys = [(known[v], _DIGITS if v.from_input else _WEIGHT_DIGITS) for v in values if v in known]
+                    keys = [
+                        (each, _DIGITS if v.from_input else _WEIGHT_DIGITS) for v, each in self._known(stage, values)
+                    ]
                     for key in keys:
                         if self._tensors.setdefault(key, len(tensors)) == len(tensors):
                             tensors.append(key[0].to_json(key[1]))

@@ -7,11 +7,13 @@ import numpy as np
 
 from tripscope.background import Progress
 from tripscope.debugging.diagnosis import Remark
-from tripscope.debugging.evaluating import REARRANGING, walk
+from tripscope.debugging.evaluating import walk
+from tripscope.debugging.families import REARRANGING
 from tripscope.debugging.numerical import Watcher
 from tripscope.debugging.statistics import Statistics, summarize
 from tripscope_core.dtypes import Array
 from tripscope_core.errors import TripyException
+from tripscope_core.reference.layers.declaring import UNKNOWN
 from tripscope_core.trace import prims as p
 from tripscope_core.trace.graph import Graph, Op, Value
 
@@ -21,6 +23,12 @@ _TINY = 8  # elements
 class Survey(NamedTuple):
     statistics: dict[Value, Statistics]  # up to the op that failed, if one did
     remarks: list[Remark]
+
+
+def _failure(op: Op, error: TripyException) -> Remark:
+    if op.prim in (UNKNOWN, p.PLUGIN):
+        return Remark("note", "not-interpreted", op, f"There are no values from this op on. {error.message}")
+    return Remark("error", "run-failed", op, f"The examples cannot be run past this op. {error.message}")
 
 
 class Surveyor:
@@ -64,6 +72,5 @@ class Surveyor:
                     done += 1
                     progress(done / len(graph.ops), label)
             except TripyException as error:
-                message = f"The examples cannot be run past this op. {error.message}"
-                failures.append(Remark("error", "run-failed", graph.ops[done], message))
+                failures.append(_failure(graph.ops[done], error))
         return Survey(statistics, watcher.remarks() + failures)
