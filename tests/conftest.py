@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 
+import tripscope
 from tripscope_core.engine import gpu
 
 os.environ["TRIPSCOPE_CACHE_MB"] = "0"  # for child processes too. A test that wants a cache asks for `engine_cache`.
@@ -38,3 +39,20 @@ def page(browser):
     yield opened
     opened.close()
     assert not [error for error in errors if "blob:" in error]  # our code runs from a blob
+
+
+@pytest.fixture
+def opened(tmp_path):
+    """Saves an ONNX model and opens it."""
+
+    def open_model(model, **options):
+        (tmp_path / "model.onnx").write_bytes(model.SerializeToString())
+        return tripscope.open(tmp_path / "model.onnx", **options)
+
+    return open_model
+
+
+@pytest.fixture
+def no_trial(monkeypatch):
+    """Spares an ONNX model that is known not to crash the parser the child process that tries it first."""
+    monkeypatch.setattr("tripscope.onnx_import.parsing.try_parser", lambda blueprint: [])

@@ -14,7 +14,6 @@ from onnx.reference import ReferenceEvaluator
 
 from onnx_cases import FORMS, agree, in_form, node_cases, outcome
 from tripscope import tp
-from tripscope.onnx_import import parsing
 
 ALL = os.environ.get("TRIPSCOPE_ONNX_CASES") == "all"
 # Other releases of onnx have other cases, for which the lists below cannot be complete.
@@ -69,9 +68,7 @@ def named(*patterns):
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch):
-    """These models are known not to crash the parser, so each is spared the child process that tries it first."""
-    monkeypatch.setattr(parsing, "try_parser", lambda blueprint: [])
+def run(tmp_path, no_trial):
     return lambda name, form="published": outcome(node_cases()[name], form, tmp_path / "case.onnx")
 
 

@@ -10,6 +10,7 @@ from tripscope_core.engine.bindings import is_error, listening, logger, tensorrt
 #: The parser is given a model whose nodes have been renamed to this form, since their own names may be absent or equal.
 NODE_KEY = re.compile(r"node#(\d+)#")
 UNKNOWN_OP = "NVIDIA's parser does not have this op."
+NEEDS_PLUGIN = "NVIDIA's parser needs a plugin for this node, and has not found it. TensorRT-RTX has no plugins."
 _LONGEST_MESSAGE = 1000
 #: The parser quotes its C++ conditions, and TensorRT its own functions and files.
 _NOISE = re.compile(r'^.*&& "|"$|^Assertion failed: .*?[^:]: |^\S+: Error Code \d+: | In \S+ at /\S+:\d+')
@@ -31,6 +32,8 @@ def _refusal(error: Any, by_check: bool) -> Refusal:
     key = own or caller or NODE_KEY.search(description)
     if description == "false" or "Plugin not found" in description:
         message = UNKNOWN_OP
+    elif re.search(r"not found in (the )?plugin registry|failed to load \w+ plugin", description):
+        message = NEEDS_PLUGIN
     else:
         lines = [line for line in description.splitlines() if is_error("ERROR", line) and "Invalid Node -" not in line]
         message = " ".join(dict.fromkeys(_NOISE.sub("", line[:_LONGEST_MESSAGE]) for line in lines))

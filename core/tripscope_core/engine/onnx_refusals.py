@@ -14,11 +14,16 @@ import onnx
 from onnx import TensorProto
 
 from tripscope_core.engine.onnx_graphs import ELEMENTS, all_graphs, all_nodes, subgraphs, true_inputs
-from tripscope_core.engine.onnx_parser import NODE_KEY, UNKNOWN_OP, Refusal
+from tripscope_core.engine.onnx_parser import NEEDS_PLUGIN, NODE_KEY, UNKNOWN_OP, Refusal
 
 MOST_SECONDS = 30
 _LONGEST_PARAMETER = 1024  # inference reads the values of shapes and axes, and needs no weights
 _GUESS = onnx.helper.make_tensor_type_proto(TensorProto.FLOAT, [])
+#: What decides a refusal that does not depend on the node's inputs.
+_TRAITS: dict[str, Callable[[onnx.NodeProto], object]] = {
+    UNKNOWN_OP: lambda node: (node.domain, node.op_type),
+    NEEDS_PLUGIN: lambda node: (node.domain, node.op_type, *(each.SerializeToString() for each in node.attribute)),
+}
 
 
 def _number(node: onnx.NodeProto) -> int:
@@ -48,7 +53,6 @@ class _Remainder:
         self.model = model = onnx.ModelProto.FromString(data)
         for graph in all_graphs(model.graph):
             graph.node.sort(key=_number)  # makers first
-        self.kinds = {_number(node): (node.domain, node.op_type) for node, _ in all_nodes(model.graph.node)}
         self._types = _inferred_types(model)
         self._inputs = {each.name for each in model.graph.input}
         self._varying = {each.name for graph in all_graphs(model.graph) for each in true_inputs(graph)}
@@ -60,6 +64,15 @@ class _Remainder:
             if not _is_usable(each.type):
                 each.type.CopyFrom(_GUESS)
                 self.doubtful.add(each.name)
+
+    def alike(self, refusals: list[Refusal]) -> list[Refusal]:
+        """The further nodes that would get one of these refusals whatever their inputs. Each saves an attempt."""
+        nodes = {_number(node): node for node, _ in all_nodes(self.model.graph.node)}
+        found = []
+        for message, trait in _TRAITS.items():
+            refused = {trait(nodes[each.node]) for each in refusals if each.message == message and each.node in nodes}
+            found += [Refusal(number, message) for number, node in nodes.items() if refused and trait(node) in refused]
+        return found
 
     def cut(self, graph: onnx.GraphProto, numbers: set[int], with_doubtful: bool) -> bool:
         """Removes those nodes, and optionally all that take a doubtful input. Tells whether any went."""
@@ -95,11 +108,8 @@ def all_refusals(data: bytes, first: list[Refusal], attempt: Callable[[bytes], l
     yield from first
     refusals = first
     while True:
-        numbers = {each.node for each in refusals if each.node is not None}
-        unknown = {rest.kinds.get(each.node or 0) for each in refusals if each.message == UNKNOWN_OP}
-        for number in [number for number, kind in rest.kinds.items() if kind in unknown and number not in numbers]:
-            numbers.add(number)  # in a subgraph, the parser names only the first
-            yield Refusal(number, UNKNOWN_OP)
+        yield from (alike := rest.alike(refusals))
+        numbers = {each.node for each in refusals + alike if each.node is not None}
         has_new_inputs = refusals is first and rest.doubtful
         if not (rest.cut(rest.model.graph, numbers, with_doubtful=False) or has_new_inputs):
             return

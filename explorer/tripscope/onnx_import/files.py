@@ -11,6 +11,7 @@ from google.protobuf.message import DecodeError  # type: ignore[import-untyped,u
 
 from tripscope_core.engine.onnx_graphs import all_nodes, subgraphs
 from tripscope_core.errors import TripyException
+from tripscope_core.files import check_readable
 
 MOST_BYTES = 2**31 - 1  # protobuf's own limit; a larger model keeps its weights as external data
 MOST_NODES = 200_000  # with inputs and initializers, and with each call of a function counted as its body
@@ -29,8 +30,7 @@ def text(field: str | bytes) -> str:
 
 
 def read_model(path: Path) -> onnx.ModelProto:
-    if not path.is_file():
-        raise Malformed("it is not a file" if path.exists() else "it does not exist")
+    check_readable(path)
     if (size := path.stat().st_size) > MOST_BYTES:
         raise Malformed(f"it has {size:,} bytes, and the limit is {MOST_BYTES:,}. Save the weights as external data")
     data = path.read_bytes()

@@ -16,6 +16,7 @@ from tripscope_core.engine.onnx_graphs import ELEMENTS
 from tripscope_core.errors import TripyException
 from tripscope_core.frontend.signature import as_array
 from tripscope_core.trace.inputs import InputInfo, NamedDimension
+from tripscope_core.trace.shape_rules import MAX_RANK
 
 Triple = tuple[int, int, int]
 _BATCH, _LENGTH, _PAST, _SIDE, _CHANNELS, _OTHER = (
@@ -33,6 +34,7 @@ _BY_WORD = {
     "channel": _CHANNELS,
     "seq|len|time|token|frame|sample": _LENGTH,
 }
+_TOTAL = re.compile(r"total_sequence_length|past_sequence_length \+ (1|sequence_length)")
 _ANY_SIZE = (0, 1, 2**31 - 1)
 
 
@@ -89,6 +91,14 @@ def _label(dim: Any) -> str:
 
 def _is_fixed(dim: Any) -> bool:
     return bool(dim.HasField("dim_value") and dim.dim_value >= 0)
+
+
+def _total(label: str, shared: Mapping[str, Triple], labels: set[str]) -> Triple | None:
+    """A decoder's mask covers its past and its new tokens, whatever exporters call that dim."""
+    if not _TOTAL.fullmatch(label) or "sequence_length" not in labels:
+        return None
+    past = shared.get("past_sequence_length", _PAST) if "past_sequence_length" in labels else (0, 0, 0)
+    return _sum([past, shared.get("sequence_length", _LENGTH)])
 
 
 def _default(dims: Sequence[Any], axis: int) -> Triple:
@@ -148,7 +158,8 @@ def settle_inputs(declared: Sequence[onnx.ValueInfoProto], shapes: Any, examples
             for dim, triple in zip(dims, own, strict=True)
         ]
         shared = {_label(dim): triple for dim, triple in zip(dims, own, strict=True) if _label(dim)} | shared
-    defaults: dict[str, Triple] = {}
+    labels = {_label(dim) for each in types.values() for dim in each.shape.dim}
+    defaults = {label: total for label in labels if (total := _total(label, shared, labels))}
     return [_settle(name, types[name], given.get(name), arrays.get(name), shared, defaults) for name in types]
 
 
@@ -156,12 +167,15 @@ def _is_range(triple: Triple | None) -> bool:
     return triple is not None and triple[0] != triple[2]
 
 
+def _sum(terms: Sequence[Triple]) -> Triple:
+    low, opt, high = map(sum, zip(*terms, strict=True))
+    return low, opt, high
+
+
 def _sum_of_known(label: str, shared: Mapping[str, Triple]) -> Triple | None:
     """Exporters name some dims by a sum, such as "past_sequence_length + sequence_length"."""
-    terms = [shared.get(term.strip()) for term in label.split("+")]
-    known = [term for term in terms if term]
-    low, opt, high = (sum(term[which] for term in known) for which in range(3))
-    return (low, opt, high) if len(known) == len(terms) else None
+    terms = [term.strip() for term in label.split("+")]
+    return _sum([shared[term] for term in terms]) if shared.keys() >= set(terms) else None
 
 
 def _settle(
@@ -177,13 +191,17 @@ def _settle(
     built: list[Any] = []
     admitted: list[Any] = []
     defaulted = {}
-    usual = [_default(of.shape.dim, axis) for axis in range(len(of.shape.dim[:9]))]
-    if len(of.shape.dim) > len(usual):
-        raise TripyException(f"Input {name!r} has rank {len(of.shape.dim)}, and TensorRT's highest is 8.")
+    if len(of.shape.dim) > MAX_RANK:
+        raise TripyException(f"Input {name!r} has rank {len(of.shape.dim)}, and TensorRT's highest is {MAX_RANK}.")
+    usual = [_default(of.shape.dim, axis) for axis in range(len(of.shape.dim))]  # before any is made static
     for axis, dim in enumerate(of.shape.dim):
         label = _label(dim)
         triple = (dim.dim_value,) * 3 if _is_fixed(dim) else given[axis] if given else _sum_of_known(label, shared)
         is_default = triple is None
+        if triple and triple[2] > _ANY_SIZE[2]:
+            raise TripyException(
+                f"Dim {axis} of the input {name!r} is {triple[2]:,}, and the limit is {_ANY_SIZE[2]:,}."
+            )
         if triple is None:
             key = label or f"{name}.shape[{axis}]"
             triple = defaulted[key] = defaults.setdefault(key, usual[axis])

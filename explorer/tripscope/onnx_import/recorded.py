@@ -18,7 +18,7 @@ _PYTHON_FRAME = re.compile(
 )
 #: As TorchScript's exporter prints one, innermost first.
 _TORCHSCRIPT_FRAME = re.compile(r"^([^\n]{1,1000})\(([1-9]\d{0,5})\): (\S+)$", re.MULTILINE)
-_TORCH_ITSELF = re.compile(r"[/\\]torch[/\\](nn[/\\]modules[/\\]module\.py|(jit|onnx|fx|_dynamo|_export|export)[/\\])")
+_TORCH_ITSELF = re.compile(r"[/\\]torch[/\\](nn|jit|onnx|fx|export|_\w+)[/\\]")
 
 
 def _properties(node: onnx.NodeProto) -> dict[str, str]:
@@ -58,10 +58,11 @@ class RecordedTables(Tables):
         found = _PYTHON_FRAME.findall(record)[::-1] or [
             (*each, "", "", "") for each in _TORCHSCRIPT_FRAME.findall(record)
         ]
+        found = [each for each in found if not _TORCH_ITSELF.search(each[0])] or found[:1]
         frames: list[Frame] = []
         texts = []
         for file, number, function, code, indent, marks in found:
-            if len(frames) < _MOST_FRAMES and not _TORCH_ITSELF.search(file) and self._keep(file, int(number), code):
+            if len(frames) < _MOST_FRAMES and self._keep(file, int(number), code):
                 start = max(len(indent) - 4, 0)  # Python indents the line by four
                 ends = (start, start + len(marks)) if marks else (0, len(code))
                 first, last = (len(code[:end].encode()) for end in ends)

@@ -1,0 +1,31 @@
+"""Small ONNX models, written in ONNX's text syntax."""
+
+import numpy as np
+import onnx
+import onnx.parser
+
+OPSETS = 'opset_import: ["": 21, "my": 1]'
+
+
+def model_of(graph, *functions, **weights):
+    text = "\n".join(
+        [f"<ir_version: 10, {OPSETS}> g {graph}", *(f'<domain: "my", {OPSETS}> {each}' for each in functions)]
+    )
+    model = onnx.parser.parse_model(text)
+    model.graph.initializer.extend(onnx.numpy_helper.from_array(array, name) for name, array in weights.items())
+    return model
+
+
+def randoms(*shape, seed=0):
+    return np.random.default_rng(seed).standard_normal(shape, np.float32)
+
+
+def two_layers():
+    """Its nodes are named as PyTorch's older exporter names them."""
+    graph = """(float[batch, 4] x) => (float[batch, 2] y) {
+        ["/blocks.0/fc/MatMul"] a = MatMul(x, first)
+        ["/blocks.0/Relu"] b = Relu(a)
+        ["/blocks.1/fc/MatMul"] c = MatMul(b, second)
+        ["/Exp"] y = Exp(c)
+    }"""
+    return model_of(graph, first=randoms(4, 300), second=randoms(300, 2, seed=1) / 30)
