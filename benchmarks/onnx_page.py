@@ -3,6 +3,7 @@
 Usage: python benchmarks/onnx_page.py [MODEL.onnx]. The default is all-MiniLM-L6-v2, from Hugging Face.
 """
 
+import os
 import re
 import shutil
 import socket
@@ -62,7 +63,11 @@ def main():
     model = sys.argv[1] if sys.argv[1:] else hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
     with chromium() as browser, tempfile.TemporaryDirectory() as folder:
         model = shutil.copy(model, Path(folder, "model.onnx"))  # Netron does not follow the cache's links
-        ours, theirs = medians(lambda: with_tripscope(browser, model), lambda: with_netron(browser, model))
+        # A first round leaves both with compiled bytecode, as an installed package has.
+        os.environ.update(PYTHONDONTWRITEBYTECODE="", PYTHONPYCACHEPREFIX=folder)
+        both = lambda: with_tripscope(browser, model), lambda: with_netron(browser, model)
+        medians(*both, repeats=1)
+        ours, theirs = medians(*both)
     report("ONNX file to drawn page, over Netron", ours / theirs, 1.5, f"{ours:.2f} s with the engine; {theirs:.2f} s")
 
 

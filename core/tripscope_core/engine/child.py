@@ -1,4 +1,4 @@
-"""Starts the process that runs `worker`."""
+"""Starts the process that runs `worker`, or `onnx_worker`."""
 
 import os
 import subprocess
@@ -11,13 +11,13 @@ from contextlib import ExitStack, contextmanager, suppress
 class Child:
     """It waits for its job. What it writes goes to files with no name, so nothing is ever left behind."""
 
-    def __init__(self) -> None:
+    def __init__(self, module: str = "worker") -> None:
         with ExitStack() as files:
             self.plan, self.log = (files.enter_context(tempfile.TemporaryFile()) for _ in range(2))
             # NumPy would start a thread for each core, which spins for a while and has nothing to do here.
             settings = {"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "OPENBLAS_NUM_THREADS": "1"}
             self.process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "tripscope_core.engine.worker"],
+                [sys.executable, "-P", "-m", f"tripscope_core.engine.{module}"],
                 stdin=subprocess.PIPE,
                 stdout=self.plan,
                 stderr=self.log,
