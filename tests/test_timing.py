@@ -3,13 +3,14 @@
 import json
 import math
 import sys
+import tempfile
 
 import numpy as np
 import pytest
 
 import tripscope
 from exports import explore_block, line_of, profile_of, rows, write
-from support import no_gpu
+from support import no_gpu, run_notebook
 from tripscope import tp
 from tripscope.timing import commands, section
 from tripscope.timing.inputs import made_up, plan_sweep
@@ -176,3 +177,12 @@ def test_each_lack_has_its_own_message(monkeypatch, capability, cuda, cause):
 def test_running_out_of_memory_is_told_from_other_failures():
     assert "out of memory" in failure("It failed.", ["Error Code 2: OutOfMemory (1 GB requested)"]).message
     assert failure("It failed.", ["Error Code 3"]).message == "It failed.\nTensorRT: Error Code 3"
+
+
+def test_the_profiling_notebook_runs_anywhere(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    scope = run_notebook("profiling.ipynb")
+    assert "FLOPs a byte" in capsys.readouterr().out and scope["engine"].exists()
+    assert any("mha" in layer.name for group in scope["comparison"].fused_differently for layer in group.b)
+    assert (scope["x"].timings is None) == bool(gpu.missing())

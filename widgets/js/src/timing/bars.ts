@@ -50,7 +50,7 @@ export class Bars {
       ? [{ label: `${rest.length.toLocaleString("en")} more…`, tally, choose: unfold }]
       : [];
     const shown = [...ranked, ...more, ...bars.filter((bar) => bar.isUnknown)];
-    const longest = largest(shown.map((bar) => bar.tally.value)) || 1;
+    const longest = largest(shown.map((bar) => (more.includes(bar) ? 0 : bar.tally.value))) || 1;
     this.rows.clear();
     for (const [index, bar] of shown.entries()) {
       const style = bar.isUnknown ? "unknown" : more.includes(bar) ? "more" : "";

@@ -16,7 +16,7 @@ export class Flame implements View {
   readonly element: HTMLElement;
   private readonly graph: HTMLElement;
   private readonly about = h("p", { class: "hint" });
-  private readonly below = h("section");
+  private readonly below = h("section", { class: "breakdown" });
   private readonly drawn = new Map<Branch, HTMLElement>();
   private measure!: Measure;
   private zoomed!: Branch;
@@ -82,8 +82,8 @@ export class Flame implements View {
 
   private list(branch: Branch): void {
     const bars = branch.children.map((child) => ({
-      label: child.label,
-      detail: child.path ? "module" : this.owners.layers[child.node ?? -1]?.kind.replace(/^unknown$/, ""),
+      label: child.path ?? child.label,
+      detail: this.owners.layers[child.node ?? -1]?.kind.replace(/^unknown$/, ""),
       tally: child.tally,
       isUnknown: child.isUnknown && !branch.isUnknown,
       choose: () => (child.children.length && this.zoom(child), this.choose(child)),
@@ -113,7 +113,12 @@ export class Flame implements View {
         onclick: () => this.choose(branch),
         ondblclick: () => this.zoom(branch),
       },
-      h("div", {}, h("span", {}, branch.label), h("small", {}, figure)),
+      h(
+        "div",
+        {},
+        h("span", {}, branch.path ? branch.label.replace(/^\d+$/, "[$&]") : branch.label),
+        h("small", {}, figure),
+      ),
     );
     this.drawn.set(branch, box);
     return box;

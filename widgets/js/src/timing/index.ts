@@ -24,7 +24,11 @@ function partsOf(host: Host, engine: Stage, timing: Timing | undefined): Parts {
   return {
     panels: [
       { name: PROFILE, figure, view: () => new Profile(host, owners, measures, timing) },
-      { name: "layers", figure: "", view: () => new LayerTable(host, owners, measures, timing) },
+      {
+        name: "layers",
+        figure: owners.indices.length.toLocaleString("en"),
+        view: () => new LayerTable(host, owners, measures, timing),
+      },
       ...(measures.length ? [flame] : []),
     ],
     overlays: overlays(owners, measures),
@@ -44,6 +48,9 @@ export const timing: Feature = {
     const parts = isSame ? earlier.parts : partsOf(host, engine, timing);
     const controls = earlier?.controls ?? (host.live && sections.runnable ? new RunButton(host) : undefined);
     kept.set(host, { engine, timing, parts, controls });
+    // Layers that are bare names have no edges, so a table says more than a graph.
+    const isBare = host.report.stages.length === 1 && engine.nodes.every((node) => !node.types.length);
+    if (!earlier && isBare && timing?.layers) queueMicrotask(() => host.open("layers"));
     return { ...parts, controls };
   },
 };

@@ -8,9 +8,10 @@ import type { Latency, Sweep } from "./section";
 const MOST_LABELLED = 8;
 
 /** Durations up to `to` in one unit, with the decimals that they need. */
-function inOneUnit(to: number): (ms: number) => string {
+function inOneUnit(to: number): (ms: number, step: number) => string {
   const [factor, unit] = to >= 1000 ? [1e-3, "s"] : to >= 1 ? [1, "ms"] : [1e3, "µs"];
-  return (ms) => (ms ? `${Number((ms * factor).toPrecision(7))} ${unit}` : "0");
+  const decimals = (step: number) => Math.max(0, Math.min(9, Math.ceil(-Math.log10(step * factor) - 1e-6)));
+  return (ms, step) => (ms ? `${(ms * factor).toFixed(decimals(step))} ${unit}` : "0");
 }
 
 export function distribution({ histogram, median, p5, p95, runs }: Latency): Plot {

@@ -12,7 +12,8 @@ export interface Axis {
   isLog?: boolean;
   /** Some values to mark, given how many there is room for. By default they are round. */
   ticks?(most: number): number[];
-  format(value: number): string;
+  /** `step` is the distance between the first two ticks. */
+  format(value: number, step: number): string;
 }
 
 export interface Scales {
@@ -60,7 +61,8 @@ export class Plot {
     if (!width || width === this.width) return;
     this.width = width;
     const rows = ticksOf(axes.y, Math.floor(height / 40));
-    const left = 12 + CHARACTER * Math.max(3, ...rows.map((value) => axes.y.format(value).length));
+    const label = (axis: Axis, ticks: number[], value: number) => axis.format(value, ticks[1] - ticks[0] || value);
+    const left = 12 + CHARACTER * Math.max(3, ...rows.map((value) => label(axes.y, rows, value).length));
     const [right, bottom] = [width - MARGIN.right, height - MARGIN.bottom];
     const [x, y] = [scale(axes.x, left, right), scale(axes.y, bottom, MARGIN.top)];
     const columns = ticksOf(axes.x, Math.max(1, Math.floor((right - left) / 64)));
@@ -69,11 +71,11 @@ export class Plot {
       { width, height },
       ...rows.flatMap((value) => [
         svg("path", { class: "gridline", d: `M${left} ${Math.round(y(value)) + 0.5}H${right}` }),
-        svg("text", { x: left - 6, y: y(value) + 3.5, "text-anchor": "end" }, axes.y.format(value)),
+        svg("text", { x: left - 6, y: y(value) + 3.5, "text-anchor": "end" }, label(axes.y, rows, value)),
       ]),
       ...columns.flatMap((value) => [
         svg("path", { class: "axis", d: `M${Math.round(x(value)) + 0.5} ${bottom}v4` }),
-        svg("text", { x: x(value), y: bottom + 15, "text-anchor": "middle" }, axes.x.format(value)),
+        svg("text", { x: x(value), y: bottom + 15, "text-anchor": "middle" }, label(axes.x, columns, value)),
       ]),
       svg("text", { x: (left + right) / 2, y: height - 3, "text-anchor": "middle" }, axes.x.title),
       ...this.marks({ x, y }),

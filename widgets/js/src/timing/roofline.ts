@@ -28,9 +28,10 @@ export function pointsOf(timing: Timing | undefined): Point[] {
   return slowest.slice(0, MOST_POINTS).sort((a, b) => a.intensity - b.intensity);
 }
 
-function decades(values: number[]): { from: number; to: number; isLog: true } {
-  const [low, high] = [Math.log10(smallest(values)), Math.log10(largest(values))];
-  return { from: 10 ** Math.floor(low - 0.05), to: 10 ** Math.ceil(high + 0.1), isLog: true };
+/** From a power of ten, so that there is a tick, to a little past the largest value. */
+function span(values: number[]): { from: number; to: number; isLog: true } {
+  const from = 10 ** Math.floor(Math.log10(smallest(values) / 1.2));
+  return { from, to: Math.max(10 * from, 2.5 * largest(values)), isLog: true };
 }
 
 export class Roofline implements View {
@@ -56,9 +57,14 @@ export class Roofline implements View {
     const short = (value: number, unit: string) => amount(value, unit).replace(".0", "");
     const format = (value: number) =>
       value < 1 ? String(Number(value.toPrecision(1))) : short(value, "").replace(" ", "");
+    const ridge = this.fastest / this.bandwidth.bytesPerSecond;
     this.axes = {
-      x: { title: "FLOPs for each byte moved", ...decades(points.map((point) => point.intensity)), format },
-      y: { ...decades(points.map((point) => point.speed)), format: (value: number) => short(value, "FLOP/s") },
+      x: {
+        title: "FLOPs for each byte moved",
+        ...span([ridge / 10, ridge, ...points.map((point) => point.intensity)]),
+        format,
+      },
+      y: { ...span(points.map((point) => point.speed)), format: (value: number) => short(value, "FLOP/s") },
     };
     this.plot = new Plot("Roofline. The arrow keys select its layers.", 280, this.axes, (scales) => this.marks(scales));
     const { element } = this.plot;
@@ -81,19 +87,15 @@ export class Roofline implements View {
   private roofs({ x, y }: Scales): SVGElement[] {
     const { axes, fastest } = this;
     const { bytesPerSecond, isPeak } = this.bandwidth;
-    const ridge = Math.max(axes.x.from, Math.min(axes.x.to, fastest / bytesPerSecond));
+    const ridge = fastest / bytesPerSecond;
     const foot = Math.max(axes.x.from, axes.y.from / bytesPerSecond);
-    const flat = `fastest layer, ${amount(fastest, "FLOP/s")}`;
-    const marks: SVGElement[] = [
-      svg("path", { class: "roof reached", d: `M${x(ridge)} ${y(fastest)}H${x(axes.x.to)}` }),
-      svg("text", { class: "note", x: x(axes.x.to), y: y(fastest) - 9, "text-anchor": "end" }, flat),
-    ];
-    if (foot >= ridge) return marks;
+    const flat = `best reached, ${amount(fastest, "FLOP/s")}`;
     const [[x1, y1], [x2, y2]] = [foot, ridge].map((intensity) => [x(intensity), y(intensity * bytesPerSecond)]);
     const transform = `translate(${(x1 + x2) / 2} ${(y1 + y2) / 2}) rotate(${(Math.atan2(y2 - y1, x2 - x1) * 180) / Math.PI})`;
-    const slope = `${isPeak ? "the GPU's memory" : "busiest layer"}, ${amount(bytesPerSecond, "B/s")}`;
+    const slope = `${isPeak ? "the GPU's memory" : "best reached"}, ${amount(bytesPerSecond, "B/s")}`;
     return [
-      ...marks,
+      svg("path", { class: "roof reached", d: `M${x2} ${y2}H${x(axes.x.to)}` }),
+      svg("text", { class: "note", x: x(axes.x.to), y: y2 - 12, "text-anchor": "end" }, flat),
       svg("path", { class: `roof ${isPeak ? "" : "reached"}`, d: `M${x1} ${y1}L${x2} ${y2}` }),
       svg("text", { class: "note", transform, y: -9, "text-anchor": "middle" }, slope),
     ];

@@ -82,7 +82,8 @@ export class LayerTable implements View {
     this.filter.oninput = () => this.draw();
     const save = h("button", { class: "plain", title: "Save these rows as CSV", onclick: () => this.save() }, "CSV");
     const bar = h("div", { class: "bar-row" }, this.filter, this.summary, save);
-    this.element = h("div", { class: "timing" }, bar, this.grid);
+    const bare = host.report.findings.find((finding) => finding.kind === "names-only");
+    this.element = h("div", { class: "timing" }, bare && h("p", { class: "remark" }, bare.message), bar, this.grid);
     this.draw();
   }
 
@@ -158,7 +159,7 @@ export class LayerTable implements View {
 
   private summarise(): string {
     const [{ shown, entries }, [measure]] = [this, this.measures];
-    const layers = count(entries.length, "layer");
+    const layers = count(entries.length, entries.length > this.owners.indices.length ? "row" : "layer");
     const some = shown.length < entries.length ? `${shown.length.toLocaleString("en")} of ${layers}` : layers;
     if (!measure) return some;
     const total = shown.reduce((sum, entry) => sum + (entry.figures[measure.name] ?? 0), 0);
@@ -169,7 +170,7 @@ export class LayerTable implements View {
     const cells = this.columns.map(({ style, key, cell }) =>
       h("span", { role: "gridcell", class: style }, ...(cell?.(entry) ?? [String(key(entry) ?? "")])),
     );
-    const place = { id: `layer-row-${index}`, "aria-rowindex": index + 2, "data-layer": entry.name };
+    const place = { id: `layer-row-${index}`, "aria-rowindex": index + 2, "data-node": entry.name };
     const row = h("div", { role: "row", ...place, onclick: () => this.choose(entry) }, ...cells);
     this.drawn.set(entry, row);
     return row;

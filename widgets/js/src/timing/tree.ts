@@ -1,8 +1,9 @@
 // The tree of a flame graph: modules, and under them the layers, or the parts of layers, that they own.
 
-import { steps } from "../graph/groups";
 import { UNOWNED } from "./bars";
 import type { Measure, Owners, Tally } from "./measure";
+
+const DEEPEST = 32;
 
 export interface Branch {
   label: string;
@@ -39,7 +40,7 @@ export function treeOf(owners: Owners, measure: Measure): Branch {
     const tally = measure.tally(new Map([[node, part]]));
     if (path === undefined && !tally?.value) continue;
     let parent = path === undefined ? orphanage() : root;
-    for (const label of steps(path ?? "")) {
+    for (const label of path ? path.split(".", DEEPEST) : []) {
       const inner = parent.path ? `${parent.path}.${label}` : label;
       if (!modules.has(inner)) modules.set(inner, branch(parent, { label, path: inner }));
       parent = modules.get(inner) as Branch;

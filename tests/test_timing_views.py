@@ -1,0 +1,239 @@
+"""The views of time and work, in Chromium."""
+
+import csv
+import json
+import re
+
+import pytest
+
+import tripscope
+from exports import SMALL_MS, explore_block, layer, open_written, profile_of, small_graph, tensor, write
+from support import ROOT
+from tripscope import tp
+
+pytest.importorskip("playwright")
+from browser import expect, jupyter_lab, open_tab, selected_nodes, source_line
+
+pytestmark = pytest.mark.browser
+
+
+@pytest.fixture
+def show(page, tmp_path):
+    def saved_and_opened(x, tab=None):
+        x.save(tmp_path / "page.html")
+        page.goto((tmp_path / "page.html").as_uri())
+        if tab:
+            open_tab(page, tab)
+        return page.locator(".tripscope")
+
+    return saved_and_opened
+
+
+@pytest.fixture(scope="module")
+def timed(tmp_path_factory):
+    x = explore_block(tp.float16)
+    profile = profile_of(x, [(4, 16, 64)], sweep=[1, 4, 32])
+    profile["layers"].append({"name": "stray", "ms": 0.04})
+    x.attach(write(tmp_path_factory.mktemp("timed") / "profile.json", profile))
+    return x
+
+
+def milliseconds(text):
+    value, unit = re.search(r"([\d.]+) (µs|ms)", text).groups()
+    return float(value) / (1000 if unit == "µs" else 1)
+
+
+def bars(explorer, title):
+    return explorer.get_by_role("listbox", name=title).get_by_role("option")
+
+
+def test_the_gutter_has_the_times_that_python_gives_and_marks_estimates(show, timed):
+    explorer = show(timed)
+    expect(explorer.locator(".legend")).to_contain_text(re.compile("medians from No GPU.*no known owner"))
+    for total in timed.timings.by_line():
+        if total.key:
+            text = explorer.locator(f"[data-line='{total.key[1]}'] .heat").text_content()
+            assert "Σ" in text or milliseconds(text) == pytest.approx(total.ms, rel=0.01), text
+            assert "Σ" in text or ("~" in text) == total.estimated
+    caller = source_line(explorer, "x + self.attention(x)").locator(".heat").text_content()
+    inside = next(total.ms for total in timed.timings.by_module(1) if total.key == "attention")
+    assert caller.startswith("Σ") and milliseconds(caller) == pytest.approx(inside, rel=0.01)
+    source_line(explorer, "tp.relu(hidden)").click()
+    inspector = explorer.get_by_role("region", name="Inspector")
+    expect(inspector).to_contain_text("estimated share of 1 fused layer")
+    expect(inspector.locator("dt:text('shared by') + dd .chip")).to_have_count(2)
+
+
+def test_the_boxes_of_every_stage_add_up_to_the_layers(show, tmp_path):
+    info = tp.InputInfo([64, 64], tp.float32)
+    x = tripscope.explore(lambda a, b: tp.softmax(tp.relu(a @ b + a), dim=1) @ b, info, info)
+    total = x.attach(write(tmp_path / "profile.json", profile_of(x, [(64, 64)] * 2))).total_ms
+    explorer = show(x)
+    for stage in ("trace", "mlir:cse", "network", "engine"):
+        open_tab(explorer, stage)
+        expect(explorer.locator(".tag").first).to_be_attached()
+        tags = explorer.locator(".tag").all_text_contents()
+        assert sum(map(milliseconds, tags)) == pytest.approx(total, rel=0.005), stage
+        assert any("~" in tag for tag in tags) == (stage != "engine")
+
+
+def test_the_module_tree_has_the_times_that_python_gives(show, timed):
+    explorer = show(timed)
+    explorer.get_by_role("button", name="Modules").click()
+    for total in timed.timings.by_module(1):
+        if total.key:
+            heat = explorer.locator(f".module[title={total.key}] .heat")
+            assert milliseconds(heat.text_content()) == pytest.approx(total.ms, rel=0.01)
+
+
+def test_the_table_sorts_filters_and_follows_the_keyboard(show, page, tmp_path):
+    explorer = show(open_written(tmp_path, small_graph(), SMALL_MS), "layers")
+    order = explorer.locator("[role=gridcell].order")
+    expect(order).to_have_text(["2", "4", "1", "5", "3"])
+    explorer.get_by_role("button", name="FLOPs").press("Enter")
+    expect(order).to_have_text(["2", "4", "1", "3", "5"])  # the last has no count, which is not zero
+    page.keyboard.press("Enter")
+    expect(order).to_have_text(["1", "3", "4", "2", "5"])
+    explorer.get_by_role("grid").press("End")
+    page.keyboard.press("ArrowUp")
+    expect(selected_nodes(explorer)).to_have_attribute("data-node", "conv + relu")
+    expect(explorer.get_by_role("region", name="Inspector")).to_contain_text("1.00 ms 53.3%")
+    explorer.get_by_label("Filter the layers").fill("HEAD")
+    expect(order).to_have_text(["4", "5"])
+    expect(explorer.locator(".bar-row")).to_contain_text("2 of 5 layers, 625 µs")
+
+
+def test_names_stay_text_in_the_page_and_in_csv(show, page, tmp_path):
+    names = ['=HYPERLINK("x", "y")', "<img src=x>,\nb\x1fc", "{ForeignNode[a...b]}"]
+    explorer = show(open_written(tmp_path, {"Layers": names}, [3.0, 0.0, 1.0]))
+    expect(explorer.locator(".timing .remark")).to_contain_text("--profilingVerbosity=detailed")  # it opens here
+    expect(explorer.get_by_role("row", name="ForeignNode")).to_contain_text("opaque")
+    with page.expect_download() as download:
+        explorer.get_by_role("button", name="CSV").click()
+    with download.value.path().open(newline="", encoding="utf-8") as file:
+        rows = [
+            (row["name"], row["time_ms"], row["percent"], row["flops"], row["opaque"]) for row in csv.DictReader(file)
+        ]
+    assert rows == [
+        ("'" + names[0], "3", "75", "", "false"),
+        (names[2], "1", "25", "", "true"),
+        ("<img src=x>,\nb␟c", "0", "0", "", "false"),
+    ]
+    open_tab(explorer, "flame")
+    expect(explorer.locator(".flame .leaf")).to_have_count(2)
+    expect(explorer.locator("img")).to_have_count(0)
+
+
+def test_the_flame_graph_has_true_widths_and_zooms_from_the_keyboard(show, page, tmp_path):
+    explorer = show(open_written(tmp_path, small_graph(), [0.25, 1.0, 0.125, 0.5, 0.125]), "flame")
+    flame = explorer.get_by_role("tree", name="Flame graph")
+
+    def widths():
+        boxes = flame.locator("[aria-level='2']").all()
+        return {box.locator("span").text_content(): box.evaluate("box => box.style.width") for box in boxes}
+
+    expect(flame).to_be_visible()
+    assert widths() == {"stem": "62.5%", "head": "31.25%", "no known owner": "6.25%"}
+    flame.focus()
+    for key in ("ArrowDown", "ArrowRight", "Enter"):
+        page.keyboard.press(key)
+    assert widths() == {"head": "100%"}
+    expect(bars(explorer, "In head")).to_contain_text(["head.fc", "MaxSubExpSumDiv"])
+    expect(explorer.locator(".module[aria-selected=true]")).to_contain_text("head")
+    page.keyboard.press("Backspace")
+    assert len(widths()) == 3
+
+
+def test_totals_add_up_and_the_plots_select_layers(show, page, timed):
+    explorer = show(timed, "profile")
+    expect(explorer.locator(".figures")).to_contain_text("1.50 msmedian latency")
+    for title in ("By line", "By module", "By layer type", "By precision"):
+        figures = bars(explorer, title).locator(".numeric:not(.hint)").all_text_contents()
+        assert sum(map(milliseconds, figures)) == pytest.approx(timed.timings.total_ms, rel=0.005), title
+    expect(bars(explorer, "By line").last).to_contain_text("no known owner40.0 µs")
+    bars(explorer, "By line").first.press("ArrowDown")
+    page.keyboard.press("Enter")
+    expect(bars(explorer, "By line").nth(1)).to_have_attribute("aria-selected", "true")
+    expect(explorer.locator("[data-line][aria-selected=true]")).to_have_count(1)
+    counts = [int(title.split()[0]) for title in explorer.locator(".bin title").all_text_contents()]
+    assert sum(counts) + timed.report()["timing"]["latency"]["histogram"]["above"] == 101
+    expect(explorer.locator(".knot")).to_contain_text(["= 1: 250 µs", "= 4: 1.00 ms", "= 32: 8.00 ms"])
+    page.keyboard.press("Escape")
+    roofline = explorer.get_by_role("listbox", name="Roofline")
+    expect(roofline.locator(".dot")).to_have_count(sum(node.flops > 0 for node in timed.stages["engine"].nodes))
+    expect(roofline).to_contain_text("the GPU's memory, 1.0 TB/s")
+    roofline.press("ArrowRight")
+    expect(roofline.locator("[aria-selected=true]")).to_have_count(1)
+
+
+def test_with_no_times_there_is_work_and_never_a_duration(show, tmp_path):
+    explorer = show(open_written(tmp_path, small_graph()), "engine")
+    expect(explorer.get_by_label("Overlay").locator("option")).to_have_text(["No overlay", "FLOPs", "bytes"])
+    explorer.get_by_label("Overlay").select_option("FLOPs")
+    expect(explorer.locator(".legend")).to_contain_text("FLOPs: counted from the shapes, not measured")
+    expect(explorer.locator(".tag", has_text="14 kFLOP").first).to_be_visible()
+    for tab in ("layers", "flame", "profile"):
+        open_tab(explorer, tab)
+        expect(explorer.locator(".timing")).to_contain_text("not measured")
+        expect(explorer.locator("main")).not_to_contain_text(re.compile(r"\d (ms|µs)"))
+    expect(explorer.locator(".advice")).to_contain_text("--exportProfile")
+    expect(explorer.locator(".plot")).to_have_count(0)
+
+
+def test_equal_runs_and_thousands_of_layers_are_drawn(show, page, tmp_path):
+    t = [[tensor(f"t{index}", [8])] for index in range(3001)]
+    layers = [
+        layer(f"l{index}", "Unary", t[index], t[index + 1], [f"/b.{index // 30}/Abs{index}"]) for index in range(3000)
+    ]
+    explorer = show(open_written(tmp_path, {"Layers": layers}, [0.001] * 3000, [2.0, 2.0]), "profile")
+    expect(explorer.locator(".bin")).to_have_count(1)
+    assert "NaN" not in explorer.locator(".timing").inner_html()
+    open_tab(explorer, "layers")
+    explorer.get_by_role("grid").press("End")
+    expect(selected_nodes(explorer)).to_have_attribute("data-node", "l2999")
+    expect(selected_nodes(explorer)).to_be_in_viewport()
+    assert explorer.get_by_role("row").count() < 1000
+
+
+# It stands in for the measuring alone, so this tests the button and says nothing of a GPU.
+PRETEND = """
+import pathlib, time
+from tripscope.timing import measuring, methods
+
+class methods_gpu:
+    missing = staticmethod(lambda: None)
+
+def measure(engine, digest, inputs, made_up, runs, sweep, progress):
+    while not pathlib.Path("go").exists():
+        progress(0.5, "Timing whole runs")
+        time.sleep(0.02)
+    return profile_of(y, [array.shape for array in inputs.values()], sweep and sweep.sizes)
+
+methods.gpu, measuring.measure = methods_gpu, measure
+y = explore_block(tp.float16)
+y._subject.target().loaded = None
+y
+"""
+
+
+def test_the_run_button_shows_progress_can_be_cancelled_and_fills_the_views(page, tmp_path):
+    notebook = json.loads((ROOT / "notebooks" / "profiling.ipynb").read_text())
+    cell = {"cell_type": "code", "metadata": {}, "outputs": [], "execution_count": None}
+    sources = [f"import sys\nsys.path.insert(0, {str(ROOT / 'tests')!r})\nfrom exports import *", PRETEND]
+    notebook["cells"] = [cell | {"id": f"cell-{index}", "source": source} for index, source in enumerate(sources)]
+    (tmp_path / "lab").mkdir()
+    with jupyter_lab(tmp_path / "lab") as lab:
+        lab.run_notebook(page, write(tmp_path / "run.ipynb", notebook))
+        explorer = page.locator(".tripscope")
+        button = explorer.locator(".run")
+        explorer.get_by_label("Dim to sweep").select_option("batch")
+        button.press("Enter")
+        expect(explorer.get_by_role("progressbar", name="Timing whole runs")).to_have_attribute("value", "0.5")
+        expect(button).to_have_text("Running")
+        explorer.get_by_role("button", name="Cancel").click()
+        expect(button).to_have_text("Run")
+        expect(explorer.locator(".advice")).to_contain_text("Press Run")
+        (lab.folder / "go").touch()
+        button.click()
+        expect(explorer.locator(".knot")).to_have_count(6)
+        expect(source_line(explorer, "tp.relu(hidden)").locator(".heat")).to_contain_text("µs")
