@@ -8,6 +8,7 @@ import re
 import pytest
 
 import tripscope
+from exports import profile_of
 from fuzzing import ROUNDS, count_refusals, damaged_copies, damaged_json
 from small_files import write_export
 from support import ROOT
@@ -151,3 +152,14 @@ def test_reports_whose_fields_are_valid_one_by_one(opener):
     for report, cause in [(timed, "only one end"), (failed, "first stage")]:
         with pytest.raises(tp.TripyException, match=cause):
             opener("f.json")(json.dumps(report).encode())
+
+
+def test_our_own_profiles(opener, tmp_path):
+    report, path = FIXTURES / "reports" / "v1-timed.json", tmp_path / "profile.json"
+
+    def attach(data):
+        path.write_bytes(data)
+        opener("f.json", path)(report.read_bytes())
+
+    profile = profile_of(tripscope.open(report), [(2, 4)], sweep=[1, 4])
+    assert 0 < count_refusals(damaged_json(profile, ROUNDS // 3), attach) < ROUNDS // 3
