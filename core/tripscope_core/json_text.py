@@ -11,7 +11,7 @@ from tripscope_core.errors import TripyException
 
 #: Python's parser recurses in C, so where the recursion limit has been raised, deep nesting kills the process.
 MAX_NESTING = 100
-#: A value such as `[]` takes 20 times its text in memory. A report has about one for every ten bytes.
+#: A value such as `[]` takes 20 times its text in memory. A report has at most about one for every ten bytes.
 MAX_VALUES = 120_000_000
 
 _STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")

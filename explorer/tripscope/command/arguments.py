@@ -12,11 +12,11 @@ from tripscope import __version__
 
 SEVERITIES = ("error", "warning", "note")
 #: The kinds of finding that take example values to find, and then the others.
-KINDS_FROM_VALUES = ("nan-input", "near-limit", "non-finite", "run-failed", "saturation")
+KINDS_FROM_VALUES = ("division-by-zero", "nan-input", "near-limit", "non-finite", "run-failed", "saturation")
 KINDS = (
-    *KINDS_FROM_VALUES, "default-shape", "divergence", "extension", "frozen-dim", "frozen-value", "index-out-of-range",
-    "inserted-cast", "invalid-shape", "layout-copy", "library-bug", "names-only", "opaque", "quadratic-cumsum",
-    "unfused-attention", "unsupported",
+    *KINDS_FROM_VALUES, "default-shape", "departure", "divergence", "extension", "frozen-dim", "frozen-value",
+    "index-out-of-range", "inserted-cast", "invalid-shape", "layout-copy", "library-bug", "names-only",
+    "not-interpreted", "opaque", "quadratic-cumsum", "unfused-attention", "unsupported",
 )  # fmt: skip
 OUTPUT_SUFFIXES = (".html", ".json", ".mlir", ".dot", ".engine")
 DEFAULT_SLOWDOWN = 5.0

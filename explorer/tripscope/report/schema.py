@@ -17,7 +17,7 @@ from tripscope.timing import section as timing
 from tripscope_core.collector import no_full_collections
 from tripscope_core.errors import TripyException
 
-#: In all stages together. 50,000 ops make about 400,000.
+#: In all stages together. A trace of 50,000 ops makes about 500,000.
 MAX_NODES = 5_000_000
 #: In one verdict's tree. Clauses are shared, so a few bytes could otherwise stand for a tree too large to draw.
 MAX_CLAUSES = 200
