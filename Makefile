@@ -32,6 +32,7 @@ fuzz: $(VENV)/installed
 
 benchmark: $(VENV)/installed
 	$(BIN)/python benchmarks/cpu.py
+	$(BIN)/python benchmarks/debugging.py
 
 benchmark-gpu: $(VENV)/installed
 	$(BIN)/python benchmarks/gpu.py

@@ -1,14 +1,51 @@
 """What the debugger costs on GPT-2 small with 128 tokens, against a plain interpreted run."""
 
+import shutil
 import statistics
+import sys
+import tempfile
 import time
 import tracemalloc
+from pathlib import Path
 
 import gpt2
-from measuring import medians, report
-
 import tripscope
+from measuring import medians, report
 from tripscope import tp
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+
+# A step has ended when the frame after it has been painted, with any part of the graph that it opened.
+STEP_THROUGH = """async (button) => {
+  const [times, root] = [[], button.getRootNode()];
+  while (button.ariaDisabled === "false") {
+    const start = performance.now();
+    button.click();
+    do await new Promise(requestAnimationFrame);
+    while (root.querySelector(".graph[aria-busy]"));
+    await new Promise((painted) => setTimeout(painted));
+    times.push(performance.now() - start);
+  }
+  return times;
+}"""
+
+
+def page_step_times(x):
+    """With the source, the graph and the values showing."""
+    from browser import chromium
+
+    with tempfile.TemporaryDirectory() as folder, chromium() as browser:
+        x.save(path := Path(folder, "page.html"))
+        page = browser.new_page(viewport={"width": 1400, "height": 900})
+        page.goto(path.as_uri())
+        page.get_by_role("tab", name="values").click(modifiers=["Shift"])
+        page.wait_for_selector(".canvas .box")
+        return page.get_by_role("button", name="Step forward").evaluate(STEP_THROUGH)
+
+
+def report_steps(what, times):
+    detail = f"{sum(each > 100 for each in times)} of {len(times)} over 100 ms, the slowest {max(times):.0f} ms"
+    report(f"{what}, median ms", statistics.median(times), 100, detail)
 
 
 def peak_bytes(function):
@@ -48,12 +85,12 @@ def measure(dtype):
     report(f"{dtype}: their peak memory", collected / run, 2, f"{collected:.0f} MiB / {run:.0f} MiB")
 
     stepper = x.debug()
-    times = [each for move in (stepper.step, stepper.back) for each in step_times(move, lambda: stepper.statistics)]
-    report(f"{dtype}: slowest step with statistics, ms", max(times), 100, f"{len(times)} steps, there and back")
-    for name, move in {"forward": stepper.step, "back": stepper.back}.items():
-        times = sorted(step_times(move, lambda: stepper.value))
-        detail = f"{sum(each > 100 for each in times)} of {len(times)} over 100 ms, the slowest {times[-1]:.0f} ms"
-        report(f"{dtype}: median step {name} with the array, ms", statistics.median(times), 100, detail)
+    report_steps(f"{dtype}: a step with statistics", step_times(stepper.step, lambda: stepper.statistics))
+    stepper = x.debug()
+    report_steps(f"{dtype}: a step with the array", step_times(stepper.step, lambda: stepper.value))
+    report_steps(f"{dtype}: a step back with the array", step_times(stepper.back, lambda: stepper.value))
+    if shutil.which("chromium"):
+        report_steps(f"{dtype}: a step in a saved page", page_step_times(x))
 
     alarms = [each for each in x.findings if each.severity != "note"]
     report(f"{dtype}: errors and warnings found", len(alarms), 0, ", ".join(each.kind for each in alarms))

@@ -32,7 +32,6 @@ function reproduction(host: Host): HTMLElement[] {
   return [
     h("h3", {}, "The smallest part found that fails alike", h("small", {}, count(nodes.length, "layer"))),
     h("div", { class: "dbg-actions" }, ...nodeChips(host, network, nodes, 12)),
-    h("pre", { class: "script", tabindex: 0, "aria-label": "Script" }, script),
     h(
       "div",
       { class: "dbg-actions" },
@@ -40,6 +39,7 @@ function reproduction(host: Host): HTMLElement[] {
       copy,
       h("span", { class: "hint" }, "It needs only TensorRT and NumPy, and holds no weights."),
     ),
+    h("pre", { class: "script", tabindex: 0, "aria-label": "Script" }, script),
   ];
 }
 
@@ -65,7 +65,7 @@ export function failure(host: Host): HTMLElement | undefined {
         h("span", {}, excerpt(report, frame)),
         h("small", {}, place(report, frame)),
       ),
-    h("p", {}, ...prose(summary)),
+    !messages.length && h("p", {}, ...prose(summary)),
     messages.length > 0 && h("pre", { tabindex: 0, "aria-label": "TensorRT's message" }, messages.join("\n")),
     ...reproduction(host),
   );

@@ -163,7 +163,7 @@ export class PrecisionView implements View {
         h(
           "span",
           { style: `width: ${percent(length / paths.length)}`, title: name },
-          name && h("i", {}, h("bdi", {}, name)),
+          name && h("i", {}, h("bdi", {}, name.replace(/.*\.(?=\D)/, ""))),
         ),
       );
     return h("div", { class: "dbg-bands" }, ...(runs.some(({ name }) => name) ? bands : []));

@@ -189,13 +189,14 @@ export class Slice {
     [this.corner, this.index] = [corner, plane.index];
     if (this.seeks) this.drawDims();
     const cells = map.flat();
-    const largest = cells.reduce(
-      (most: number, each) => (typeof each === "number" ? Math.max(most, Math.abs(each)) : most),
-      0,
-    );
+    const finite = cells.filter((each) => typeof each === "number");
+    const magnitudes = new Float64Array(finite.filter(Boolean).map(Math.abs)).sort();
+    // Linear up to the lower quartile and logarithmic beyond, so that an outlier or a mask leaves the rest visible.
+    const [knee, largest] = [magnitudes[magnitudes.length >> 2] ?? 1, magnitudes.at(-1) ?? 0];
+    const opacity = (value: number) => Math.asinh(Math.abs(value) / knee) / Math.asinh((largest || 1) / knee);
     const pixels = cells.flatMap((each) =>
       typeof each === "number"
-        ? [...COLOURS[each < 0 ? "negative" : "positive"], 255 * Math.sqrt(Math.abs(each) / (largest || 1))]
+        ? [...COLOURS[each < 0 ? "negative" : "positive"], 255 * opacity(each)]
         : [...COLOURS[each === "NaN" ? each : "inf"], 255],
     );
     [this.canvas.height, this.canvas.width] = [map.length, map[0].length];
@@ -204,10 +205,17 @@ export class Slice {
     this.map.style.maxWidth = `${48 * map[0].length}px`;
     this.placeWindow(plane);
 
+    const isSigned = finite.some((each) => each < 0);
     const swatch = (name: string) => [h("i", { class: name }), name];
     redraw(
       this.key,
-      h("span", {}, figure(-largest, 3), h("i", { class: "scale" }), figure(largest, 3)),
+      h(
+        "span",
+        { title: "The scale is logarithmic, except near 0" },
+        isSigned ? figure(-largest, 3) : "0",
+        h("i", { class: isSigned ? "scale signed" : "scale" }),
+        figure(largest, 3),
+      ),
       cells.some((each) => each === "inf" || each === "-inf") && h("span", {}, ...swatch("inf")),
       cells.includes("NaN") && h("span", {}, ...swatch("NaN")),
       cell[0] * cell[1] > 1 && h("span", {}, `each cell is the extreme of ${cell[0]} × ${cell[1]}`),

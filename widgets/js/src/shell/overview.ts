@@ -11,6 +11,7 @@ export const HELP: Row[] = [
   ["Follow", "Click a line or a node."],
   ["Narrow", "Click an expression on the selected line."],
   ["Compare", "Shift-click a second stage."],
+  ["Step", "Press . and , to step, and c to run."],
   ["Keys", "Arrows move, / searches, Esc clears."],
 ];
 

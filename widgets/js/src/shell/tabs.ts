@@ -53,8 +53,13 @@ export class Tabs {
       this.set(this.panels, CHECKS, CHECKS, figure, failed ? "failed" : "", selected);
     }
     const { panels } = host.features;
-    for (const { name, figure } of panels)
-      this.set(this.panels, name, name, figure, figure.startsWith("✗") ? "failed" : "", () => 0);
+    let next: HTMLElement | undefined; // a panel that arrives late still takes its own place
+    for (const { name, figure } of panels.toReversed()) {
+      const isNew = !this.tabs.has(name);
+      const tab = this.set(this.panels, name, name, figure, figure.startsWith("✗") ? "failed" : "", () => 0);
+      if (isNew) next?.before(tab);
+      next = tab;
+    }
     for (const [name, { element }] of this.tabs) {
       if (element.parentNode !== this.panels || name === CHECKS || panels.some((panel) => panel.name === name))
         continue;
