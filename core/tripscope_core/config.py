@@ -9,6 +9,9 @@ enable_input_validation: bool = True
 #: Whether an engine may do float32 matrix products in TF32, which keeps 10 bits of mantissa.
 allow_tf32: bool = False
 
+#: Whether the interpreter runs large float32 and float16 ops on CuPy, where there is a GPU.
+interpret_on_gpu: bool = True
+
 #: Accepted for nvtripy's sake. Errors always show every frame of the user's code.
 extra_error_information: list[str] = []
 

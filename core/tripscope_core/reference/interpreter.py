@@ -1,11 +1,13 @@
 """Evaluates a graph, of whichever stage."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from tripscope_core.dtypes import Array
 from tripscope_core.errors import TripyException
+from tripscope_core.reference import on_cupy
 from tripscope_core.reference.kernels import KERNELS
 from tripscope_core.reference.numerics import convert
 from tripscope_core.trace.graph import Graph, Op, Value
@@ -29,21 +31,28 @@ def apply(op: Op, operands: Sequence[Array]) -> list[Array]:
         raise _out_of_memory(op, shape) from None
 
 
+def _apply_anywhere(op: Op, operands: Sequence[Any]) -> list[Any]:
+    """Takes and gives arrays of NumPy or of CuPy."""
+    result = on_cupy.attempt(op, RULES[op.prim](op, *map(array_facts, operands)), operands)
+    return apply(op, list(map(on_cupy.fetched, operands))) if result is None else [result]
+
+
 def interpret(graph: Graph, inputs: Sequence[Array]) -> list[Array]:
-    """The graph's outputs, as contiguous arrays of their own. A value is freed after its last use."""
+    """The graph's outputs, as contiguous NumPy arrays of their own. A value is freed after its last use."""
     last_user: dict[Value, Op | None] = {value: op for op in graph.ops for value in (*op.results, *op.operands)}
     last_user |= dict.fromkeys(graph.outputs)
     values = {op.result: array for op, array in zip(graph.inputs, inputs, strict=True)}
+    run = _apply_anywhere if on_cupy.is_wanted() else apply
     with np.errstate(all="ignore"):
         for op in graph.ops:
-            values.update(zip(op.results, apply(op, [values[operand] for operand in op.operands]), strict=True))
+            values.update(zip(op.results, run(op, [values[operand] for operand in op.operands]), strict=True))
             for value in (*op.operands, *op.results):
                 if last_user[value] is op:
                     values.pop(value, None)
     taken = {id(array) for array in inputs} | {id(op.attrs.get("data")) for op in graph.ops}
     outputs = []
     for value in graph.outputs:
-        array = values[value]
+        array = on_cupy.fetched(values[value])
         is_shared = id(array) in taken or not array.flags.owndata
         try:
             outputs.append(np.array(array, order="C", copy=is_shared or None))

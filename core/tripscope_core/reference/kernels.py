@@ -1,7 +1,7 @@
 """The reference kernel of each primitive.
 
 A kernel gets the op, the result's shape and the operands, whose sizes are known to fit. It may return a wider dtype
-than the op's, and must not write to an operand.
+than the op's, and must not write to an operand. Those that `on_cupy` lists must also take CuPy's arrays.
 """
 
 from collections.abc import Callable
@@ -50,8 +50,10 @@ def _top_k(op: Op, shape: Shape, x: Array) -> Any:
 
 
 def _softmax(op: Op, shape: Shape, x: Array) -> Any:
+    if not x.size:
+        return x
     x, axis = floats(x), op.attrs["dim"]
-    powers = np.exp(x - x.max(axis, keepdims=True, initial=-np.inf))
+    powers = np.exp(x - x.max(axis, keepdims=True))
     return powers / powers.sum(axis, keepdims=True)
 
 

@@ -1,5 +1,7 @@
 """Rounding and integer arithmetic as the GPU does them."""
 
+from typing import Any
+
 import numpy as np
 
 from tripscope_core import dtypes
@@ -41,17 +43,17 @@ def saturate(scaled: Array, to: dtype) -> Array:
     return np.asarray(clipped if to is dtypes.float8 else np.rint(np.nan_to_num(clipped)).astype(np.int8))
 
 
-def divide(a: Array, b: Array) -> Array:
+def divide(a: Array, b: Array) -> Any:
     """Integers truncate."""
-    return np.asarray((a - np.fmod(a, b)) // b if is_integer(a) else a / b)
+    return (a - np.fmod(a, b)) // b if is_integer(a) else a / b
 
 
 def floor_divide(a: Array, b: Array) -> Array:
     return np.asarray(a // b if is_integer(a) else np.floor(a / b))
 
 
-def power(a: Array, b: Array) -> Array:
+def power(a: Array, b: Array) -> Any:
     """An integer to a negative power truncates, to 0 unless it is 1 or -1."""
     if not is_integer(a):
-        return np.asarray(a**b)
+        return a**b
     return np.where(b >= 0, a ** np.maximum(b, 0), np.where(np.abs(a) == 1, a ** (b & 1), 0))

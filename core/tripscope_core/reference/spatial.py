@@ -40,9 +40,10 @@ def _biased(result: Array, bias: Array | None) -> Array:
 
 
 def convolution(op: Op, shape: Shape, x: Array, kernel: Array, bias: Array | None = None) -> Array:
-    groups, padded, result = op.attrs["groups"], _padded(op, floats(x)), np.zeros(shape, np.float32)
+    groups, padded = op.attrs["groups"], _padded(op, floats(x))
+    result = np.zeros_like(x, np.float32, "C", shape=shape)  # of the same library as x
     for tap, part in _taps(op, kernel.shape[2:], shape[2:]):
-        weights = np.ascontiguousarray(kernel[tap], np.float32).reshape(groups, -1, kernel.shape[1])
+        weights = kernel[tap].astype(np.float32, order="C").reshape(groups, -1, kernel.shape[1])
         result += (weights @ _grouped(padded[part], groups)).reshape(shape)
     return _biased(result, bias)
 
@@ -60,7 +61,7 @@ def deconvolution(op: Op, shape: Shape, x: Array, kernel: Array, bias: Array | N
 def _pool(op: Op, shape: Shape, padded: Array, combine: np.ufunc) -> Array:
     window = tuple(op.attrs["kernel_dims"])
     parts = (padded[part] for _, part in _taps(op, window, shape[-len(window) :]))
-    return np.asarray(functools.reduce(combine, parts))
+    return functools.reduce(combine, parts)
 
 
 def max_pooling(op: Op, shape: Shape, x: Array) -> Array:
