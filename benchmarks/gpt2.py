@@ -1,4 +1,4 @@
-"""A model of GPT-2 small's shape with random weights, written in `tp` and again directly in NumPy."""
+"""A model of GPT-2 small's shape with random weights, written in `tp`, and again in NumPy and in PyTorch."""
 
 import numpy as np
 from scipy.special import erf
@@ -74,3 +74,22 @@ def in_numpy(arrays, tokens):
         inner = linear(f"{block}.up", norm(f"{block}.norm2", x))
         x = x + linear(f"{block}.down", 0.5 * inner * (1 + erf(inner * 0.5**0.5)))
     return norm("norm", x) @ arrays["words.weight"].T
+
+
+def in_torch(weights, tokens):
+    from torch.nn import functional
+
+    def linear(name, x):
+        return functional.linear(x, weights[f"{name}.weight"], weights[f"{name}.bias"])
+
+    def norm(name, x):
+        return functional.layer_norm(x, (WIDTH,), weights[f"{name}.weight"], weights[f"{name}.bias"])
+
+    x = weights["words.weight"][tokens] + weights["positions.weight"][: tokens.shape[1]]
+    for block in (f"blocks.{index}" for index in range(BLOCKS)):
+        parts = linear(f"{block}.qkv", norm(f"{block}.norm1", x)).chunk(3, 2)
+        q, k, v = (part.unflatten(2, (HEADS, HEAD_WIDTH)).transpose(1, 2) for part in parts)
+        mixed = functional.scaled_dot_product_attention(q, k, v, is_causal=True)
+        x = x + linear(f"{block}.out", mixed.transpose(1, 2).flatten(2))
+        x = x + linear(f"{block}.down", functional.gelu(linear(f"{block}.up", norm(f"{block}.norm2", x))))
+    return norm("norm", x) @ weights["words.weight"].T

@@ -3,6 +3,9 @@
 import numpy as np
 import onnx
 import onnx.parser
+import onnxruntime
+
+import tripscope
 
 OPSETS = 'opset_import: ["": 21, "my": 1]'
 
@@ -29,3 +32,16 @@ def two_layers():
         ["/Exp"] y = Exp(c)
     }"""
     return model_of(graph, first=randoms(4, 300), second=randoms(300, 2, seed=1) / 30)
+
+
+def assert_agrees_with_onnxruntime(path, examples):
+    """Also that it builds, and raises no false alarm. Returns the exploration."""
+    x = tripscope.open(path, examples=examples)
+    assert x.error is None, x.error
+    wanted = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"]).run(None, examples)
+    for got, want in zip(x.run(stage="network"), wanted, strict=True):
+        error = np.abs(got - want).max() / np.abs(want).max()
+        print(f"{error:.1e} of the largest output;", {name: len(stage.nodes) for name, stage in x.stages.items()})
+        assert got.shape == want.shape and error < 1e-4
+    assert [each.message for each in x.findings if each.severity != "note"] == []
+    return x

@@ -181,8 +181,8 @@ def test_help(capsys, words, text):
 def test_the_arguments_know_what_the_library_does():
     assert (arguments.OUTPUT_SUFFIXES, arguments.SEVERITIES) == (saving.SUFFIXES, diagnosis.SEVERITIES)
     source = "".join(path.read_text() for root in ("core", "explorer") for path in (ROOT / root).rglob("*.py"))
-    kinds = set(re.findall(r'(?:Finding\(|"error",|"warning",|"note",|severity,)\s*"([a-z-]+)"', source))
-    assert {"non-finite"} <= kinds - set(diagnosis.SEVERITIES) <= set(arguments.KINDS), "--fail-on must take each kind"
+    kinds = set(re.findall(r'\b(?:Finding\(|note\(|(?:Remark|diagnosis)\([^,]+,)\s*"([a-z-]+)",', source))
+    assert {"non-finite", "frozen-dim"} <= kinds <= set(arguments.KINDS), "--fail-on must take each kind"
 
 
 def test_an_ascii_terminal_a_full_disk_and_a_reader_that_leaves():

@@ -240,6 +240,8 @@ def test_copies_that_tensorrt_added_and_not_those_that_the_user_wrote():
     assert {(each.kind, each.severity, each.lines[0][1]) for each in x.findings} == {("layout-copy", "note", line)}
     written = tripscope.explore(lambda a: (a.transpose(0, 1), a.cast(tp.float32), a), tp.InputInfo([8, 4], tp.float16))
     assert written.findings == []
+    for f in (lambda a: a, lambda a: tp.full(a.shape, 2.0), lambda a: a.reshape((-1,))):
+        assert tripscope.explore(f, tp.InputInfo([(1, 2, 4), 3], tp.float32)).findings == []
 
 
 def test_findings_are_ranked_and_survive_an_error():

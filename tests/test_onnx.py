@@ -7,7 +7,7 @@ import onnxruntime
 import pytest
 
 import tripscope
-from onnx_models import model_of, randoms, two_layers
+from onnx_models import assert_agrees_with_onnxruntime, model_of, randoms, two_layers
 from support import assert_close
 from tripscope import tp
 
@@ -205,3 +205,14 @@ def test_names_may_be_absent_equal_unsorted_or_odd(opened):
     assert [node.name for node in x.stages["onnx"].nodes] == ["Abs_1", "same", "same#2"]
     assert_close(x.run([0, -1], stage="network")[0], -np.exp(np.float32([0, 1])))
     assert len(x.stages["engine"].nodes) == 1
+
+
+@pytest.mark.download
+def test_minilm_agrees_with_onnxruntime():
+    from huggingface_hub import hf_hub_download
+
+    ids = np.random.default_rng(0).integers(1000, 20000, (2, 16))
+    mask = (np.arange(16) < [[16], [9]]).astype(np.int64)
+    examples = {"input_ids": ids * mask, "attention_mask": mask, "token_type_ids": 0 * ids}
+    x = assert_agrees_with_onnxruntime(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), examples)
+    assert "encoder.layer.5.attention.self" in {layer.module for layer in x.stages["engine"].nodes}

@@ -189,7 +189,7 @@ def test_extensions_and_library_bugs_are_findings():
     inputs = np.float32([[1, 2], [3, 4]]), np.int32([[0, 1]])
     x = tripscope.explore(f, *inputs)
     kinds = ["extension"] * 3 + ["library-bug"] * 2
-    assert [(each.kind, each.lines[0][1]) for each in x.findings] == [(k, line + i) for i, k in enumerate(kinds)]
+    assert sorted((each.lines[0][1], each.kind) for each in x.findings) == list(enumerate(kinds, line))
     *_, ones, product = assert_stages_agree(x, inputs)
     assert ones.tolist() == [1, 1] and product.tolist() == [[5, 11]]
 

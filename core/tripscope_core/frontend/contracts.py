@@ -113,6 +113,7 @@ class Contract:
         self.returns = [fetcher for fetcher in fetchers.values() if isinstance(fetcher.source, int)]
         self._labels = [fetcher.label for fetcher in (*self.inputs, *self.returns)]
         self._cases: dict[_Key, Case] = {}
+        self._accepted: dict[_Key, bool] = {}
 
     def _fetch(self, fetcher: Fetcher, arguments: dict[Any, Any]) -> Any:
         value = arguments[fetcher.source]
@@ -139,7 +140,9 @@ class Contract:
         return constraint.evaluate(dict(zip(self._labels, values, strict=False)))
 
     def accepts(self, key: _Key) -> bool:
-        return self.evaluate(self.requires, key).passed
+        if key not in self._accepted:  # each search for a mend tries hundreds
+            self._accepted[key] = self.evaluate(self.requires, key).passed
+        return self._accepted[key]
 
     def options(self, fetcher: Fetcher) -> Sequence[Any]:
         default = self.parameters.defaults.get(str(fetcher.source), NotImplemented)

@@ -18,6 +18,7 @@ _BETWEEN = REARRANGING | {p.ADD, p.SUB, p.MUL, p.DIV, p.WHERE, p.CAST, p.MAX, p.
 _FARTHEST = 8  # ops between a softmax and either of its products
 #: TensorRT names a kernel that it generates after the steps in it. These ones compute nothing.
 _COPY = re.compile(r"__myl_((?:Move|Tran|Resh|Repl|Cast|Slic)+)_")
+_COPYING = {"SHUFFLE", "CAST", "SLICE", "IDENTITY", "CONCATENATION", "GATHER", "SQUEEZE", "UNSQUEEZE"}
 
 
 def _path_to_product(start: Op, neighbours: Callable[[Op], Iterable[Op]]) -> list[Op] | None:
@@ -77,20 +78,27 @@ def unfused_attention(graph: Graph, node_of: Mapping[Op, int], engine: Json) -> 
         yield Remark("note" if dtypes.float32 is before[-1].dtype else "warning", "unfused-attention", op, message)
 
 
+def _dtypes(types: Iterable[str]) -> set[str]:
+    return {each.partition("[")[0] for each in types}
+
+
 def inserted_copies(engine: Json, network: Json, stacks: Sequence[Stack]) -> Iterator[Diagnosis]:
     """Layers that only copy or cast, and for which TensorRT names no layer of the network that does so.
 
     `stacks` has one for each node of the network.
     """
+    last = {node for node, _ in engine["outputs"]}  # an inferred link is sure for these, by the output's name
     for index, node in enumerate(engine["nodes"]):
         steps = _COPY.match(node["name"])
         if not (steps or node["kind"] == "Reformat") or node["role"] == "input":
             continue
-        kinds = set() if "inferred" in node else {network["nodes"][each]["kind"] for each in node.get("fused", ())}
-        if kinds & {"SHUFFLE", "CAST", "SLICE", "IDENTITY", "CONCATENATION", "GATHER", "SQUEEZE", "UNSQUEEZE"}:
+        own = node.get("fused", ()) if index in last or "inferred" not in node else ()
+        is_constant_output = index in last and not node["operands"]
+        if is_constant_output or any(network["nodes"][each]["kind"] in _COPYING for each in own):
             continue
         what = f"`{node['name']}`, which writes {', '.join(node['types'])}"
-        if steps and "Cast" in steps[1]:
+        read = [engine["nodes"][source]["types"][port] for source, port in node["operands"]]
+        if steps and "Cast" in steps[1] and _dtypes(read) != _dtypes(node["types"]):  # a plain copy is a "Cast" too
             kind, message = "inserted-cast", f"TensorRT added a cast near here: {what}. Try one dtype on both sides."
         else:
             kind = "layout-copy"
