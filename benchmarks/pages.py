@@ -16,7 +16,7 @@ from tripscope import tp
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from browser import chromium
 
-OPENINGS = 3
+OPENINGS = 5
 # A step has ended when the frame after it has been painted.
 WATCH = """
 window.freezes = [0];
@@ -32,7 +32,7 @@ window.until = async (test) => {
   await new Promise((painted) => setTimeout(painted));
   return performance.now();
 };
-window.isDrawn = () => find(".canvas .box").length && !find("[aria-busy]").length;
+window.isDrawn = () => find(".canvas .box").length && !find(".graph[aria-busy]").length;
 window.timed = async (element, test) => {
   const start = performance.now();
   element.dispatchEvent(new MouseEvent("click", { bubbles: true }));
@@ -90,13 +90,15 @@ def measure(browser, name, path, first_picture):
     for _ in range(OPENINGS):
         page = browser.new_page(viewport={"width": 1400, "height": 900})
         page.add_init_script(WATCH)
+        page.wait_for_timeout(1500)  # for the browser to start this tab and end the last, which takes both cores
         page.goto(path.as_uri())
         runs.append(page.evaluate(USE))
         page.close()
     worst = {step: statistics.median(max(run[step]) for run in runs) for step in runs[0]}
     typical = statistics.median(each for run in runs for each in run["select"])
     report(f"{name}: first picture, ms", worst["first"], first_picture, f"{path.stat().st_size / 1e6:.2f} MB")
-    report(f"{name}: slowest selection, ms", worst["select"], 50, f"median {typical:.0f}")
+    report(f"{name}: median selection, ms", typical, 50)
+    report(f"{name}: slowest selection, ms", worst["select"], 50)
     report(f"{name}: slowest expansion, ms", worst["expand"], 200)
     report(f"{name}: longest freeze, ms", worst["freeze"], 200, "those under 50 ms count as 0")
 

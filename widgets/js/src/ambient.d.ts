@@ -1,4 +1,4 @@
-declare const WORKER_SOURCE: string;
+declare const PACKED_WORKER: string;
 
 declare module "*.css" {
   const text: string;

@@ -68,8 +68,13 @@ export function breathe(): Promise<void> {
   return new Promise((resolve) => setTimeout(resolve));
 }
 
+/** With commas between the thousands. `toLocaleString` would cost the first picture 40 ms, to load the locale. */
+export function grouped(number: number): string {
+  return String(number).replace(/(?<!\.\d*)\B(?=(\d{3})+\b)/g, ",");
+}
+
 export function count(number: number, noun: string): string {
-  return `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+  return `${grouped(number)} ${noun}${number === 1 ? "" : "s"}`;
 }
 
 export function shorten(text: string, most: number): string {

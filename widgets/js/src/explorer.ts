@@ -60,7 +60,6 @@ export class Explorer implements Host {
     const parts = [header, toolbar.element, banner, main, splitter(inspector.element, "height"), inspector.element];
     this.root = h("div", { class: "explorer", ...handlers }, ...parts, status.element);
     container.attachShadow({ mode: "open" }).append(h("style", {}, styles, featureStyles), this.root);
-    this.layouter.start();
   }
 
   get live(): boolean {
@@ -82,11 +81,15 @@ export class Explorer implements Host {
 
   /** Takes a later state of the same report, and keeps the user's place. */
   async show(report: Report, isComplete: boolean): Promise<void> {
+    await this.layouter.worker;
     const earlier = this.report as Report | undefined;
     this.report = report;
     this.selection = new Selection(report, earlier ? this.selection.pick : null);
     report.stages.forEach(linksOf);
-    if (!earlier) this.begin();
+    if (!earlier) {
+      await breathe(); // here and below, so that a large model's first picture does not freeze the page
+      this.begin();
+    }
     if (isComplete) this.features.refresh(this);
     const { error } = report;
     const where = error?.stack.length ? place(report, error.stack[0]) : "Error";
@@ -95,6 +98,7 @@ export class Explorer implements Host {
     this.side?.refresh();
     if (!earlier) await breathe();
     for (const pane of this.panes) pane.refresh();
+    if (!earlier) await breathe();
     this.toolbar.refresh();
     this.status.refresh();
     this.tabs.refresh();

@@ -39,17 +39,28 @@ function isInside(module: string, path: string): boolean {
   return module.startsWith(path) && (module.length === path.length || module[path.length] === ".");
 }
 
+const RANKS = 8;
+
 /** Every origin of every node of a stage, side by side, because a flat scan is quick. */
 class Links {
   private readonly nodes: Int32Array;
   private readonly origins: Int32Array;
+  /** By node: its main origin, and its place among the `RANKS`. */
+  readonly main: Int32Array;
+  readonly ranks: Uint8Array;
 
   constructor(stage: Stage) {
     const length = stage.nodes.reduce((sum, node) => sum + node.origins.length, 0);
     [this.nodes, this.origins] = [new Int32Array(length), new Int32Array(length)];
+    [this.main, this.ranks] = [new Int32Array(stage.nodes.length), new Uint8Array(stage.nodes.length)];
     let next = 0;
     stage.nodes.forEach((node, index) => {
-      for (const origin of node.origins) [this.nodes[next], this.origins[next++]] = [index, origin];
+      for (const origin of node.origins) {
+        this.nodes[next] = index;
+        this.origins[next++] = origin;
+      }
+      this.main[index] = node.origins[0] ?? -1;
+      this.ranks[index] = (node.role === "op" ? 0 : 4) + (node.inferred ? 2 : 0) + (node.reason ? 1 : 0);
     });
   }
 
@@ -128,16 +139,14 @@ export class Selection {
 
   /** The selected nodes, with those first that say most: ops the user wrote, and links that TensorRT reported. */
   ranked(stage: Stage): number[] {
-    const ranks: number[][] = Array.from({ length: 8 }, () => []);
-    for (const index of this.list(stage)) {
-      const node = stage.nodes[index];
-      ranks[(node.role === "op" ? 0 : 4) + (node.inferred ? 2 : 0) + (node.reason ? 1 : 0)].push(index);
-    }
-    return ([] as number[]).concat(...ranks);
+    const [{ ranks }, lists] = [linksOf(stage), Array.from({ length: RANKS }, (): number[] => [])];
+    for (const node of this.list(stage)) lists[ranks[node]].push(node);
+    return ([] as number[]).concat(...lists);
   }
 
-  /** Whether this node is itself selected, and has not merely inherited from what is. */
-  owns(stage: Stage, node: number): boolean {
-    return !!this.origins[stage.nodes[node].origins[0]];
+  /** The nodes that are themselves selected, and have not merely inherited from what is. */
+  own(stage: Stage): number[] {
+    const [{ main }, nodes] = [linksOf(stage), this.list(stage)];
+    return this.picked?.stage === stage ? nodes : nodes.filter((node) => this.origins[main[node]]);
   }
 }

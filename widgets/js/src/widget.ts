@@ -84,10 +84,11 @@ function render({ model, el }: { model: Model; el: HTMLElement }): () => void {
     awaited.delete(reply.id);
   });
 
-  let explorer: Explorer | undefined;
+  const explorer = new Explorer(container, { request, picked: () => sendSelection() });
+  announceFocus(container);
+  let isShown = false;
   let agreed = "null"; // the selection that the explorer and the trait last had in common
   const sendSelection = () => {
-    if (!explorer) return;
     const trait = toTrait(explorer.report, explorer.selection.pick);
     if (JSON.stringify(trait) === agreed) return;
     agreed = JSON.stringify(trait);
@@ -96,37 +97,36 @@ function render({ model, el }: { model: Model; el: HTMLElement }): () => void {
   };
   const takeSelection = () => {
     const trait = model.get("selection");
-    const pick = explorer && JSON.stringify(trait) !== agreed ? fromTrait(explorer.report, trait) : undefined;
+    const pick = JSON.stringify(trait) !== agreed ? fromTrait(explorer.report, trait) : undefined;
     if (pick === undefined) return;
     agreed = JSON.stringify(trait);
-    explorer?.follow(pick);
+    explorer.follow(pick);
   };
   const takeState = () => {
-    explorer?.showTasks(model.get("_tasks"));
     container.style.setProperty("--height", `${model.get("height")}px`);
+    if (!isShown) return;
+    explorer.showTasks(model.get("_tasks"));
     takeSelection();
   };
   const assembler = new Assembler(
     async (name) => new Blob([model.get(`_${name}`) as DataView<ArrayBuffer>]),
     async (report, isComplete) => {
       if (ended.signal.aborted) return;
-      if (!explorer) {
-        explorer = new Explorer(container, { request, picked: sendSelection });
-        announceFocus(container);
-      }
       await explorer.show(report, isComplete);
+      isShown = true;
       takeState();
     },
   );
   const load = () => void assembler.load(model.get("_parts"));
   listen("change:_parts", load);
   for (const name of ["_tasks", "height", "selection"]) listen(`change:${name}`, takeState);
+  takeState();
   load();
 
   return () => {
     ended.abort();
     themes.disconnect();
-    explorer?.dispose();
+    explorer.dispose();
   };
 }
 

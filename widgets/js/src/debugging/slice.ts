@@ -1,6 +1,6 @@
 // A 2-D slice of a tensor: a heat map of all of it, and a table of a window that can be moved. It needs a kernel.
 
-import { type Child, drag, h, keys } from "../dom";
+import { type Child, drag, grouped, h, keys } from "../dom";
 import type { Host } from "../feature";
 import { redraw } from "./buttons";
 import { figure, percent } from "./numbers";
@@ -99,7 +99,7 @@ export class Slice {
   private drawDims(): void {
     const shape = this.source?.shape ?? [];
     const chooser = (name: string, which: 0 | 1) => {
-      const options = shape.map((length, axis) => h("option", {}, `dim ${axis} (${length.toLocaleString("en")})`));
+      const options = shape.map((length, axis) => h("option", {}, `dim ${axis} (${grouped(length)})`));
       const onchange = () => {
         if (select.selectedIndex === this.axes[1 - which]) this.axes[1 - which] = this.axes[which];
         [this.axes[which], this.corner] = [select.selectedIndex, [0, 0]];
@@ -119,7 +119,7 @@ export class Slice {
       const onchange = () => (input.valueAsNumber = this.index[axis]);
       const range = { type: "number", min: 0, max: length - 1, value: this.index[axis] };
       const input = h("input", { ...range, "aria-label": `Index in dim ${axis}`, oninput, onchange });
-      return h("label", {}, `dim ${axis} at`, input, `of ${length.toLocaleString("en")}`);
+      return h("label", {}, `dim ${axis} at`, input, `of ${grouped(length)}`);
     });
     redraw(this.dims, ...(shape.length > 1 ? [chooser("Rows", 0), chooser("Columns", 1), ...fixed] : []));
   }

@@ -1,6 +1,6 @@
 // The selected tensor: its statistics, which a saved page has too, and its elements.
 
-import { type Child, choice, count, h, prose } from "../dom";
+import { type Child, choice, count, grouped, h, prose } from "../dom";
 import type { Host, Row, View } from "../feature";
 import { stageTitle } from "../report";
 import { button, redraw } from "./buttons";
@@ -20,8 +20,8 @@ function tiles(tensor: Tensor): HTMLElement {
   const tile = (name: string, text: string, style = "", title?: string) =>
     h("div", { class: style, title }, h("dt", {}, name), h("dd", {}, text));
   const counted = (name: string, elements: number, style: string) => {
-    const title = `${elements.toLocaleString("en")} of ${count(size(tensor), "element")}`;
-    return tile(name, elements.toLocaleString("en"), elements ? style : "none", title);
+    const title = `${grouped(elements)} of ${count(size(tensor), "element")}`;
+    return tile(name, grouped(elements), elements ? style : "none", title);
   };
   const digits = tensor.dtype.includes("float") ? 4 : 16;
   const bound = (value: number | null) => (digits > 4 && value !== null ? String(value) : figure(value));
@@ -50,10 +50,7 @@ export function valueRow(host: Host): Row[] {
       ? figure(tensor.min)
       : `${figure(tensor.min)} to ${figure(tensor.max)}`;
   const faults = tensor
-    ? [
-        tensor.nan && `${tensor.nan.toLocaleString("en")} NaN`,
-        infinities(tensor) && `${infinities(tensor).toLocaleString("en")} inf`,
-      ]
+    ? [tensor.nan && `${grouped(tensor.nan)} NaN`, infinities(tensor) && `${grouped(infinities(tensor))} inf`]
     : [];
   const isOwn = shown.nodes.length === 1 && shown.stage === (host.selection.picked?.stage ?? host.stage);
   return [
@@ -116,7 +113,7 @@ export class ValuesView implements View {
             "div",
             { class: "dbg-pager" },
             button("previous", "The selection's previous op", turn(-1)),
-            `${at + 1} of ${nodes.length.toLocaleString("en")}`,
+            `${at + 1} of ${grouped(nodes.length)}`,
             button("next", "The selection's next op", turn(1)),
           ),
       ),

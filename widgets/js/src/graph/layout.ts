@@ -76,26 +76,37 @@ function read(placed: Graphviz, boxes: Size[]): Layout {
   return layout;
 }
 
+async function workerUrl(): Promise<string> {
+  const text = atob(PACKED_WORKER);
+  const bytes = new Uint8Array(text.length);
+  for (let index = 0; index < text.length; index++) bytes[index] = text.charCodeAt(index);
+  const source = new Response(bytes).body?.pipeThrough(new DecompressionStream("gzip"));
+  return URL.createObjectURL(await new Response(source, { headers: { "content-type": "text/javascript" } }).blob());
+}
+
 export class Layouter {
-  private worker?: Worker;
-  private url = "";
+  private readonly url = workerUrl();
+  /** A worker needs the main thread in order to start, so long work there should wait for this. */
+  readonly worker = this.url.then((url) => this.start(url));
   private requests = 0;
   private failure?: string;
   private readonly pending = new Map<number, (reply: Reply) => void>();
   private readonly cache = new Map<string, Promise<Layout>>();
 
-  start(): void {
-    this.url = URL.createObjectURL(new Blob([WORKER_SOURCE], { type: "text/javascript" }));
-    this.worker = new Worker(this.url);
-    this.worker.onmessage = ({ data }) => this.pending.get(data.id)?.(data);
-    this.worker.onerror = (event) => {
+  private start(url: string): Promise<Worker> {
+    const worker = new Worker(url);
+    worker.onmessage = ({ data }) => this.pending.get(data.id)?.(data);
+    worker.onerror = (event) => {
       this.failure = event.message ?? "no worker could start";
       this.pending.forEach((reply) => reply({ error: this.failure }));
     };
+    return new Promise((resolve) => {
+      for (const event of ["message", "error"]) worker.addEventListener(event, () => resolve(worker), { once: true });
+    });
   }
 
-  private graphviz(dot: string): Promise<Graphviz> {
-    const id = this.requests++;
+  private async graphviz(dot: string): Promise<Graphviz> {
+    const [id, worker] = [this.requests++, await this.worker];
     return new Promise((resolve, reject) => {
       if (this.failure) return reject(new Error(this.failure));
       this.pending.set(id, ({ result, error }) => {
@@ -103,7 +114,7 @@ export class Layouter {
         if (result) resolve(result);
         else reject(new Error(error));
       });
-      this.worker?.postMessage({ id, dot });
+      worker.postMessage({ id, dot });
     });
   }
 
@@ -117,7 +128,7 @@ export class Layouter {
   }
 
   dispose(): void {
-    this.worker?.terminate();
-    URL.revokeObjectURL(this.url);
+    void this.worker.then((worker) => worker.terminate());
+    void this.url.then(URL.revokeObjectURL);
   }
 }

@@ -104,9 +104,8 @@ export class GraphView implements View {
       const isFirst = !this.picture;
       this.picture = new Picture(outline, actions, made);
       const marker = svg("marker", { ...ARROW, markerUnits: "userSpaceOnUse" }, svg("path", { d: "M0,0 L6,3 L0,6 Z" }));
-      viewport.canvas.replaceChildren(marker, this.picture.element);
-      viewport.setSize(made.layout);
       this.highlight();
+      viewport.show(made.layout, marker, this.picture.element);
       const after = before && box()?.getBoundingClientRect();
       if (before && after)
         viewport.scroller.scrollBy(after.x + after.width / 2 - before.x - before.width / 2, after.y - before.y);

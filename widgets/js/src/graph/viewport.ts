@@ -48,7 +48,8 @@ export class Viewport {
     this.resizes.observe(this.scroller);
   }
 
-  setSize({ width, height }: Size): void {
+  /** The contents go in last, because their text is laid out again at each change of size. */
+  show({ width, height }: Size, ...contents: SVGElement[]): void {
     this.size = { width: width + 2 * PADDING, height: height + 2 * PADDING };
     for (const each of [this.canvas, this.sketch]) {
       each.setAttribute("viewBox", `${-PADDING} ${-PADDING} ${this.size.width} ${this.size.height}`);
@@ -57,6 +58,7 @@ export class Viewport {
     this.sketch.setAttribute("width", String(Math.max(36, this.size.width * scale)));
     this.sketch.setAttribute("height", String(Math.max(24, this.size.height * scale)));
     this.resize();
+    this.canvas.replaceChildren(...contents);
     this.moved();
   }
 

@@ -1,6 +1,6 @@
 // Small buttons that lead to something.
 
-import { type Child, groupBy, h } from "../dom";
+import { type Child, groupBy, grouped, h } from "../dom";
 import type { Host } from "../feature";
 import type { Stage } from "../report";
 
@@ -35,5 +35,5 @@ export function nodeChips(host: Host, stage: Stage, nodes: number[], most: numbe
     };
     return chip(label, detail, open, isInferred(node) ? "inferred" : "");
   });
-  return [...chips, rest > 0 && h("span", { class: "hint" }, `+${rest.toLocaleString("en")}`)];
+  return [...chips, rest > 0 && h("span", { class: "hint" }, `+${grouped(rest)}`)];
 }

@@ -18,15 +18,11 @@ function rulesByNode(changes: [node: number, rule: string][]): string[] {
 
 /** The rules of a pass that touched the selection's own ops. */
 function rewrites(host: Host, before: Stage, stage: Stage): string {
-  const { selection } = host;
-  const { picked } = selection;
   const verbs = { removed: stage.name === "mlir:fold" ? "folded" : "removed", added: "added" };
   const sentences = (["removed", "added"] as const).flatMap((change) => {
     const where = change === "removed" ? before : stage;
     const ruleOf = rulesByNode(stage.changes?.[change] ?? []);
-    const touched = selection
-      .list(where)
-      .filter((node) => ruleOf[node] && (picked?.stage === where || selection.owns(where, node)));
+    const touched = ruleOf.length ? host.selection.own(where).filter((node) => ruleOf[node]) : [];
     const rules = [...new Set(touched.map((node) => ruleOf[node]))].join(", ");
     return touched.length ? [`${verbs[change]} ${count(touched.length, "op")} by ${rules}`] : [];
   });

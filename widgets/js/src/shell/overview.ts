@@ -1,6 +1,6 @@
 // What the inspector shows while nothing is selected: what the open stage is made of.
 
-import { count, groupBy, h } from "../dom";
+import { count, groupBy, grouped, h } from "../dom";
 import type { Host, Row } from "../feature";
 import { type Stage, type StageNode, stageTitle } from "../report";
 import { chip } from "./chips";
@@ -20,7 +20,7 @@ function tally(host: Host, stage: Stage, nodes: number[], of: (node: StageNode) 
   const groups = [...groupBy(nodes, (node) => of(stage.nodes[node]))].filter(([title]) => title);
   groups.sort((a, b) => b[1].length - a[1].length);
   const chips = groups.slice(0, MOST_KINDS).map(([title, nodes]) =>
-    chip(title, nodes.length.toLocaleString("en"), () => {
+    chip(title, grouped(nodes.length), () => {
       host.open(stage.name);
       host.pick({ kind: "nodes", stage: stage.name, nodes, title });
     }),
@@ -35,8 +35,8 @@ export function overview(host: Host): { title: string; remark: string; rows: Row
   const noun = stage.name === "engine" ? "layer" : "op";
   const parts = [
     ops.length && `${count(ops.length, noun)} on data`,
-    constants.length && `${constants.length.toLocaleString("en")} on constants`,
-    sizes.length && `${sizes.length.toLocaleString("en")} on sizes`,
+    constants.length && `${grouped(constants.length)} on constants`,
+    sizes.length && `${grouped(sizes.length)} on sizes`,
   ];
   return {
     title: stageTitle(stage),

@@ -1,6 +1,6 @@
 // A column that shows one stage or one panel.
 
-import { type Child, choice, count, groupBy, h } from "../dom";
+import { type Child, choice, count, groupBy, grouped, h } from "../dom";
 import { difference, type Listing, listing } from "../listing";
 import type { Explorer } from "../explorer";
 import type { View } from "../feature";
@@ -161,7 +161,7 @@ export class Pane {
         onclick,
         disabled: nodes.length ? undefined : "",
       };
-      return h("button", attributes, h("span", {}, rule), h("small", {}, `×${times.toLocaleString("en")}`));
+      return h("button", attributes, h("span", {}, rule), h("small", {}, `×${grouped(times)}`));
     });
     return [h("span", { class: "tally" }, `−${removed.length} +${added.length} ~${retyped.length}`), ...rules];
   }

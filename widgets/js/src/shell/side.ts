@@ -38,7 +38,7 @@ export class Side {
     this.views.get("Source")?.dispose?.();
     this.views.delete("Source");
     this.open(this.mode, !!error);
-    if (!error) this.view.element.scrollTop = scrolled;
+    if (scrolled && !error) this.view.element.scrollTop = scrolled;
     if (hadFocus) this.view.element.focus({ preventScroll: true });
   }
 

@@ -1,6 +1,6 @@
 // The pipeline strip, with each stage's size and its share of the selection, and the tabs of the panels.
 
-import { arrows, h, setSelected } from "../dom";
+import { arrows, grouped, h, setSelected } from "../dom";
 import type { Explorer } from "../explorer";
 import { isPass, type Stage, stageTitle } from "../report";
 
@@ -33,7 +33,7 @@ export class Tabs {
     const largest = Math.max(1, ...stages.map((stage) => stage.size));
     for (const stage of stages) {
       const { status, size } = stage;
-      const figure = status === "ready" || status === "loading" ? size.toLocaleString("en") : STATUS[status];
+      const figure = status === "ready" || status === "loading" ? grouped(size) : STATUS[status];
       const style = `${status} ${isPass(stage) ? "pass" : ""} ${isIdle(stage) ? "idle" : ""}`;
       const tab = this.set(
         this.stages,
@@ -48,7 +48,7 @@ export class Tabs {
     }
     if (checks.length) {
       const failed = checks.filter((check) => !check.passed).length;
-      const figure = failed ? `✗ ${failed} failed` : checks.length.toLocaleString("en");
+      const figure = failed ? `✗ ${failed} failed` : grouped(checks.length);
       const selected = () => checks.reduce((sum, check) => sum + Number(host.selection.calls.has(check.call)), 0);
       this.set(this.panels, CHECKS, CHECKS, figure, failed ? "failed" : "", selected);
     }
@@ -108,7 +108,8 @@ export class Tabs {
         this.host.panes.some((pane) => pane.tab === name),
       );
       element.classList.toggle("active", this.host.active.tab === name);
-      badge.textContent = this.host.selection.pick ? (selected() || "").toLocaleString("en") : "";
+      const chosen = this.host.selection.pick && selected();
+      badge.textContent = chosen ? grouped(chosen) : "";
     }
     for (const list of [this.stages, this.panels]) {
       const entry = list.querySelector(".active") ?? list.firstElementChild;

@@ -1,6 +1,6 @@
 // A ranked list of bars, whose figures add up to the whole.
 
-import { arrows, h, setSelected } from "../dom";
+import { arrows, grouped, h, setSelected } from "../dom";
 import { largest, percent, sum } from "./figures";
 import type { Measure, Tally } from "./measure";
 
@@ -46,9 +46,7 @@ export class Bars {
       isEstimate: rest.some((bar) => bar.tally.isEstimate),
       isPartial: rest.some((bar) => bar.tally.isPartial),
     };
-    const more: Bar[] = rest.length
-      ? [{ label: `${rest.length.toLocaleString("en")} more…`, tally, choose: unfold }]
-      : [];
+    const more: Bar[] = rest.length ? [{ label: `${grouped(rest.length)} more…`, tally, choose: unfold }] : [];
     const shown = [...ranked, ...more, ...bars.filter((bar) => bar.isUnknown)];
     const longest = largest(shown.map((bar) => (more.includes(bar) ? 0 : bar.tally.value))) || 1;
     this.rows.clear();

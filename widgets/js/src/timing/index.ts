@@ -1,5 +1,6 @@
 // Time and work: the overlays, three panels and the Run button.
 
+import { grouped } from "../dom";
 import type { Feature, Host, Parts } from "../feature";
 import { type Stage, stageNamed } from "../report";
 import { duration } from "./figures";
@@ -26,7 +27,7 @@ function partsOf(host: Host, engine: Stage, timing: Timing | undefined): Parts {
       { name: PROFILE, figure, view: () => new Profile(host, owners, measures, timing) },
       {
         name: "layers",
-        figure: owners.indices.length.toLocaleString("en"),
+        figure: grouped(owners.indices.length),
         view: () => new LayerTable(host, owners, measures, timing),
       },
       ...(measures.length ? [flame] : []),

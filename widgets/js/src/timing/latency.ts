@@ -1,6 +1,6 @@
 // Plots of whole runs: their distribution, and their median across a sweep.
 
-import { count, svg } from "../dom";
+import { count, grouped, svg } from "../dom";
 import { duration, largest } from "./figures";
 import { Plot, roundStep } from "./plot";
 import type { Latency, Sweep } from "./section";
@@ -24,7 +24,7 @@ export function distribution({ histogram, median, p5, p95, runs }: Latency): Plo
   const ticks = () => Array.from({ length: top / step + 1 }, (_, index) => index * step);
   const axes = {
     x: { title: "time of a run", from: Math.max(0, start - room), to: end + room, format: inOneUnit(end) },
-    y: { from: 0, to: top, ticks, format: (value: number) => value.toLocaleString("en") },
+    y: { from: 0, to: top, ticks, format: (value: number) => grouped(value) },
   };
   const label = `The latency of ${count(runs, "run")}: median ${duration(median)}, p5 ${duration(p5)}, p95 ${duration(p95)}`;
   return new Plot(label, 190, axes, ({ x, y }) => [
@@ -57,7 +57,7 @@ export function sweepPlot({ dimension, points }: Sweep): Plot {
     return kept;
   };
   const axes = {
-    x: { title: dimension, from, to, isLog, ticks, format: (size: number) => size.toLocaleString("en") },
+    x: { title: dimension, from, to, isLog, ticks, format: (size: number) => grouped(size) },
     y: { from: 0, to: slowest, format: inOneUnit(slowest) },
   };
   const label = `Latency by ${dimension}: ${points.map(({ size, median }) => `${duration(median)} at ${size}`).join(", ")}`;

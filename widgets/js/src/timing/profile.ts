@@ -1,6 +1,6 @@
 // One sheet with the headline figures, the totals, and the plots that there is data for.
 
-import { type Child, choice, count, h, prose } from "../dom";
+import { type Child, choice, count, grouped, h, prose } from "../dom";
 import type { Host, View } from "../feature";
 import type { Bars } from "./bars";
 import { duration } from "./figures";
@@ -90,7 +90,7 @@ export class Profile implements View {
         { class: "figures" },
         !!latency && figure(duration(latency.median), "median latency", latency.source),
         ...sums,
-        figure(owners.indices.length.toLocaleString("en"), owners.indices.length === 1 ? "layer" : "layers"),
+        figure(grouped(owners.indices.length), owners.indices.length === 1 ? "layer" : "layers"),
       ),
       !!timing && conditions(timing),
       timing?.layers ? h("p", { class: "caption" }, overhead) : h("p", { class: "advice" }, ...unmeasured),

@@ -1,6 +1,6 @@
 // Every layer in a table that sorts, filters and saves as CSV.
 
-import { type Child, count, download, h, keys, reveal, setSelected } from "../dom";
+import { type Child, count, download, grouped, h, keys, reveal, setSelected } from "../dom";
 import type { Host, View } from "../feature";
 import { place } from "../report";
 import { LazyRows } from "../views/lazy";
@@ -160,7 +160,7 @@ export class LayerTable implements View {
   private summarise(): string {
     const [{ shown, entries }, [measure]] = [this, this.measures];
     const layers = count(entries.length, entries.length > this.owners.indices.length ? "row" : "layer");
-    const some = shown.length < entries.length ? `${shown.length.toLocaleString("en")} of ${layers}` : layers;
+    const some = shown.length < entries.length ? `${grouped(shown.length)} of ${layers}` : layers;
     if (!measure) return some;
     const total = shown.reduce((sum, entry) => sum + (entry.figures[measure.name] ?? 0), 0);
     return `${some}, ${measure.format(total)}: ${measure.source}`;

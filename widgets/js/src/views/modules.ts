@@ -1,6 +1,6 @@
 // The tree of modules, with the size of each.
 
-import { groupBy, h, keys, reveal, setSelected } from "../dom";
+import { groupBy, grouped, h, keys, reveal, setSelected } from "../dom";
 import type { Host, Overlay, View } from "../feature";
 import { steps } from "../graph/groups";
 import { heatCell } from "./heat";
@@ -108,7 +108,7 @@ export class ModulesView implements View {
         isOpen !== undefined && (isOpen ? "▾" : "▸"),
       ),
       h("code", {}, module.label),
-      h("span", { class: "hint", title: "Ops" }, module.nodes.length.toLocaleString("en")),
+      h("span", { class: "hint", title: "Ops" }, grouped(module.nodes.length)),
       overlay && heatCell(overlay.nodes(host.report.stages[0], module.nodes)),
     );
     this.drawn.set(module, element);
