@@ -12,6 +12,8 @@ from contextlib import contextmanager
 
 from playwright.sync_api import expect, sync_playwright
 
+from support import ROOT
+
 expect.set_options(timeout=60_000)
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 _SETTINGS = {
@@ -84,6 +86,14 @@ def jupyter_lab(folder, python=sys.executable, application="jupyterlab"):
     finally:
         server.terminate()
         server.wait()
+
+
+def notebook_of(path, *cells):
+    blank = {"cell_type": "code", "metadata": {}, "outputs": [], "execution_count": None}
+    notebook = json.loads((ROOT / "notebooks" / "tour.ipynb").read_text())
+    notebook["cells"] = [blank | {"id": f"cell-{index}", "source": cell} for index, cell in enumerate(cells)]
+    path.write_text(json.dumps(notebook))
+    return path
 
 
 def open_tab(explorer, name):

@@ -32,6 +32,14 @@ def browser():
         yield launched
 
 
+@pytest.fixture(scope="session")
+def lab(tmp_path_factory):
+    from browser import jupyter_lab
+
+    with jupyter_lab(tmp_path_factory.mktemp("lab")) as started:
+        yield started
+
+
 @pytest.fixture
 def page(browser):
     opened, errors = browser.new_page(viewport={"width": 1300, "height": 950}), []

@@ -3,7 +3,6 @@
 It takes minutes, so it runs only when named: `pytest tests/installs.py`. It needs python3.11 and python3.12 on PATH.
 """
 
-import json
 import os
 import re
 import shutil
@@ -13,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from browser import expect, jupyter_lab, open_tab, selected_nodes, source_line
+from browser import expect, jupyter_lab, notebook_of, open_tab, selected_nodes, source_line
 from small_files import write_onnx
 from support import ROOT
 
@@ -95,14 +94,7 @@ def assert_the_command_works(programs, page):
 
 def assert_the_widget_works(programs, page, application, route):
     cells = ["import numpy as np\nfrom tripscope import tp", f"%%tripscope\n{MODEL}\nmodel(np.eye(8, dtype='float32'))"]
-    blank = {"cell_type": "code", "metadata": {}, "outputs": [], "execution_count": None}
-    notebook = {
-        "cells": [blank | {"id": f"cell-{index}", "source": cell} for index, cell in enumerate(cells)],
-        "metadata": {"kernelspec": {"name": "python3", "display_name": "Python 3"}},
-        "nbformat": 4,
-        "nbformat_minor": 5,
-    }
-    Path("n.ipynb").write_text(json.dumps(notebook))
+    notebook_of(Path("n.ipynb"), *cells)
     with jupyter_lab(Path.cwd(), programs / "python", application) as server:
         page.goto(f"{server.url}{route}/n.ipynb?token={server.token}")
         is_idle = "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'"

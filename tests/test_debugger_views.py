@@ -1,6 +1,5 @@
 """The debugger's views: on a saved page, and in JupyterLab for what needs a kernel."""
 
-import json
 import random
 import re
 
@@ -8,11 +7,11 @@ import numpy as np
 import pytest
 
 import tripscope
-from support import ROOT, run_code
+from support import run_code
 from tripscope import tp
 
-browser_tools = pytest.importorskip("browser")
-from browser import expect, open_tab, selected_nodes, source_line  # noqa: E402
+pytest.importorskip("browser")
+from browser import expect, notebook_of, open_tab, selected_nodes, source_line
 
 pytestmark = pytest.mark.browser
 CODE = """\
@@ -150,15 +149,11 @@ def test_a_failed_build_offers_its_script(page, tmp_path):
     assert download.value.path().read_text() == x.bisect().script
 
 
-def test_with_a_kernel_examples_come_and_go_and_elements_are_fetched(page, tmp_path):
+def test_with_a_kernel_examples_come_and_go_and_elements_are_fetched(lab, page, tmp_path):
     cells = [
         f"import numpy as np, tripscope\nfrom tripscope import tp\n{CODE}",
         "x = tripscope.explore(Model(), tp.InputInfo([3, 20, 30], tp.float16))\nx",
     ]
-    notebook = json.loads((ROOT / "notebooks" / "overflow.ipynb").read_text())
-    blank = {"cell_type": "code", "metadata": {}, "outputs": [], "execution_count": None}
-    notebook["cells"] = [blank | {"id": f"cell-{index}", "source": cell} for index, cell in enumerate(cells)]
-    (tmp_path / "live.ipynb").write_text(json.dumps(notebook))
 
     def execute(code):
         kernel = "jupyterapp.shell.currentWidget.sessionContext.session.kernel"
@@ -166,30 +161,29 @@ def test_with_a_kernel_examples_come_and_go_and_elements_are_fetched(page, tmp_p
             page.evaluate(f"async code => (await {kernel}.requestExecute({{code}}).done).content.status", code) == "ok"
         )
 
-    with browser_tools.jupyter_lab(tmp_path) as lab:
-        lab.run_notebook(page, tmp_path / "live.ipynb")
-        explorer = page.locator(".tripscope")
-        open_tab(explorer, "values")
-        expect(explorer.locator(".dbg-values")).to_contain_text("x.examples = [x]")
-        execute("a = np.zeros((3, 20, 30), np.float16); a[2, 15, 21] = 600; x.examples = [a]")
-        expect(explorer.locator(".dbg-values")).to_contain_text("Select a line")
-        page.keyboard.press("c")
-        table = explorer.get_by_role("table", name="Elements")
-        expect(table.locator("tr", has_text="inf").locator("th")).to_have_text("15")
-        expect(explorer.get_by_label("Index in dim 0")).to_have_value("2")
-        explorer.get_by_role("application").press("Home")
-        expect(table.locator("td").nth(1)).to_have_text("0")
-        expect(table).not_to_contain_text("inf")
-        explorer.get_by_label("Rows").select_option(index=0)
-        expect(table.locator("tr")).to_have_count(4)
+    lab.run_notebook(page, notebook_of(tmp_path / "live.ipynb", *cells))
+    explorer = page.locator(".tripscope")
+    open_tab(explorer, "values")
+    expect(explorer.locator(".dbg-values")).to_contain_text("x.examples = [x]")
+    execute("a = np.zeros((3, 20, 30), np.float16); a[2, 15, 21] = 600; x.examples = [a]")
+    expect(explorer.locator(".dbg-values")).to_contain_text("Select a line")
+    page.keyboard.press("c")
+    table = explorer.get_by_role("table", name="Elements")
+    expect(table.locator("tr", has_text="inf").locator("th")).to_have_text("15")
+    expect(explorer.get_by_label("Index in dim 0")).to_have_value("2")
+    explorer.get_by_role("application").press("Home")
+    expect(table.locator("td").nth(1)).to_have_text("0")
+    expect(table).not_to_contain_text("inf")
+    explorer.get_by_label("Rows").select_option(index=0)
+    expect(table.locator("tr")).to_have_count(4)
 
-        execute("x.debug('network').step()")
-        expect(explorer.locator(".pipeline .active")).to_have_attribute("data-stage", "network")
-        open_tab(explorer, "values")
-        expect(explorer.locator(".dbg-values")).to_contain_text(re.compile(r"network.*zero1,799"))
-        open_tab(explorer, "findings")
-        explorer.get_by_role("button", name="Compare the stages").click()
-        expect(explorer.locator(".dbg-findings")).to_contain_text("These stages agree")
-        execute("x.examples = {'x': None}")
-        expect(explorer.get_by_role("tab", name="precision")).to_have_count(0)
-        expect(explorer.locator(".dbg-findings")).to_contain_text("There are no example values")
+    execute("x.debug('network').step()")
+    expect(explorer.locator(".pipeline .active")).to_have_attribute("data-stage", "network")
+    open_tab(explorer, "values")
+    expect(explorer.locator(".dbg-values")).to_contain_text(re.compile(r"network.*zero1,799"))
+    open_tab(explorer, "findings")
+    explorer.get_by_role("button", name="Compare the stages").click()
+    expect(explorer.locator(".dbg-findings")).to_contain_text("These stages agree")
+    execute("x.examples = {'x': None}")
+    expect(explorer.get_by_role("tab", name="precision")).to_have_count(0)
+    expect(explorer.locator(".dbg-findings")).to_contain_text("There are no example values")

@@ -145,3 +145,28 @@ tripscope.explore(slow, tp.InputInfo([8, 8], tp.float32)).stages["engine"]
         parent.kill()
     status = Path(f"/proc/{child}/status")
     assert wait_for(lambda: not status.exists() or "zombie" in status.read_text())
+
+
+@pytest.mark.parametrize("module", ["tensorrt_rtx", "jaxlib.mlir.ir"])
+def test_an_interrupt_while_a_library_loads_is_an_interrupt_and_the_next_try_works(module):
+    code = f"""
+import signal, sys, tripscope
+from tripscope import tp
+
+class Interrupting:
+    def find_spec(self, name, *rest):
+        if name == {module!r} and sys._getframe(2).f_code.co_name != "find_spec":
+            sys.meta_path.remove(self)
+            try:
+                signal.raise_signal(signal.SIGINT)
+            except KeyboardInterrupt as error:  # as an extension module does
+                raise ImportError("initialization failed") from error
+
+sys.meta_path.insert(0, Interrupting())
+for _ in range(2):
+    try:
+        print(len(tripscope.explore(tp.exp, tp.InputInfo([2], tp.float32)).stages["network"].nodes))
+    except KeyboardInterrupt:
+        print("interrupted")
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["interrupted", "1"]

@@ -10,7 +10,7 @@ import tripscope
 from edge_cases import EDGE_CASES
 from support import assert_close, assert_stages_agree, run_notebook
 from tripscope import tp
-from tripscope.timing import commands
+from tripscope.cli import main
 from tripscope_core.engine import gpu
 
 pytestmark = pytest.mark.gpu
@@ -196,7 +196,7 @@ def test_the_command_profiles_a_saved_engine(tmp_path, monkeypatch):
     arguments = ["m.engine", "--runs", "5", "--shape", "a=6", "--sweep", "a.shape[0]", "--sizes", "4", "16"]
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv(gpu.CHOICE, "")  # which the command sets
-    assert commands.profile(arguments) == 0
+    assert main(["profile", *arguments]) == 0
     saved = json.loads((tmp_path / "profile.json").read_text())
     assert saved["plan_sha256"] == x.report()["stages"][-1]["plan_sha256"]
     assert [(each["shape"], each["values"]) for each in saved["inputs"]] == [([6], None), ([], [2])]
@@ -215,7 +215,7 @@ def test_a_tap_gives_the_tensors_between_layers():
 
 
 def test_the_doctor_runs_and_times_an_engine(capsys):
-    status, output = commands.doctor([]), capsys.readouterr().out
+    status, output = main(["doctor"]), capsys.readouterr().out
     print(output)
     assert status == 0 and "ok     Running" in output and "ok     Profiling" in output
 

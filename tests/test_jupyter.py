@@ -1,30 +1,15 @@
 """The notebooks, in a real JupyterLab."""
 
-import json
 import re
 
 import pytest
 
 from support import ROOT
 
-browser_tools = pytest.importorskip("browser")
-from browser import expect, open_tab, selected_nodes, source_line  # noqa: E402
+pytest.importorskip("browser")
+from browser import expect, notebook_of, open_tab, selected_nodes, source_line
 
 pytestmark = pytest.mark.browser
-
-
-@pytest.fixture(scope="module")
-def lab(tmp_path_factory):
-    with browser_tools.jupyter_lab(tmp_path_factory.mktemp("lab")) as started:
-        yield started
-
-
-def notebook_of(path, *cells):
-    blank = {"cell_type": "code", "metadata": {}, "outputs": [], "execution_count": None}
-    notebook = json.loads((ROOT / "notebooks" / "tour.ipynb").read_text())
-    notebook["cells"] = [blank | {"id": f"cell-{index}", "source": cell} for index, cell in enumerate(cells)]
-    path.write_text(json.dumps(notebook))
-    return path
 
 
 @pytest.mark.download

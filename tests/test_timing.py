@@ -12,7 +12,8 @@ import tripscope
 from exports import explore_block, line_of, profile_of, rows, write
 from support import no_gpu, run_notebook
 from tripscope import tp
-from tripscope.timing import commands, section
+from tripscope.cli import main
+from tripscope.timing import section
 from tripscope.timing.inputs import made_up, plan_sweep
 from tripscope_core.engine import gpu
 from tripscope_core.engine.driver import Device
@@ -150,13 +151,13 @@ def test_with_no_gpu_each_way_to_run_says_what_to_do_and_the_exploration_lives_o
     assert (tmp_path / "m.engine").read_bytes()[:4] == RTX_MAGIC
     write(tmp_path / "other.engine", {})
     for name, cause in [("m", gpu.missing()), ("other", "not a TensorRT engine"), ("absent", "does not exist")]:
-        assert commands.profile([str(tmp_path / f"{name}.engine"), "-o", str(tmp_path / "p.json")]) == 1
+        assert main(["profile", str(tmp_path / f"{name}.engine"), "-o", str(tmp_path / "p.json")]) == 1
         assert cause in capsys.readouterr().err and not (tmp_path / "p.json").exists()
 
 
 @no_gpu
 def test_the_doctor_lowers_and_builds_and_says_why_it_cannot_run(capsys):
-    assert commands.doctor([]) == 0
+    assert main(["doctor"]) == 0
     output = capsys.readouterr().out
     assert "ok     Lowering" in output and "ok     Building" in output
     assert f"no     Running        {gpu.missing()}" in output

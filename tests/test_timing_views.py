@@ -1,7 +1,6 @@
 """The views of time and work, in Chromium."""
 
 import csv
-import json
 import re
 
 import pytest
@@ -12,7 +11,7 @@ from support import ROOT
 from tripscope import tp
 
 pytest.importorskip("playwright")
-from browser import expect, jupyter_lab, open_tab, selected_nodes, source_line
+from browser import expect, notebook_of, open_tab, selected_nodes, source_line
 
 pytestmark = pytest.mark.browser
 
@@ -216,24 +215,19 @@ y
 """
 
 
-def test_the_run_button_shows_progress_can_be_cancelled_and_fills_the_views(page, tmp_path):
-    notebook = json.loads((ROOT / "notebooks" / "profiling.ipynb").read_text())
-    cell = {"cell_type": "code", "metadata": {}, "outputs": [], "execution_count": None}
+def test_the_run_button_shows_progress_can_be_cancelled_and_fills_the_views(lab, page, tmp_path):
     sources = [f"import sys\nsys.path.insert(0, {str(ROOT / 'tests')!r})\nfrom exports import *", PRETEND]
-    notebook["cells"] = [cell | {"id": f"cell-{index}", "source": source} for index, source in enumerate(sources)]
-    (tmp_path / "lab").mkdir()
-    with jupyter_lab(tmp_path / "lab") as lab:
-        lab.run_notebook(page, write(tmp_path / "run.ipynb", notebook))
-        explorer = page.locator(".tripscope")
-        button = explorer.locator(".run")
-        explorer.get_by_label("Dim to sweep").select_option("batch")
-        button.press("Enter")
-        expect(explorer.get_by_role("progressbar", name="Timing whole runs")).to_have_attribute("value", "0.5")
-        expect(button).to_have_text("Running")
-        explorer.get_by_role("button", name="Cancel").click()
-        expect(button).to_have_text("Run")
-        expect(explorer.locator(".advice")).to_contain_text("Press Run")
-        (lab.folder / "go").touch()
-        button.click()
-        expect(explorer.locator(".knot")).to_have_count(6)
-        expect(source_line(explorer, "tp.relu(hidden)").locator(".heat")).to_contain_text("µs")
+    lab.run_notebook(page, notebook_of(tmp_path / "run.ipynb", *sources))
+    explorer = page.locator(".tripscope")
+    button = explorer.locator(".run")
+    explorer.get_by_label("Dim to sweep").select_option("batch")
+    button.press("Enter")
+    expect(explorer.get_by_role("progressbar", name="Timing whole runs")).to_have_attribute("value", "0.5")
+    expect(button).to_have_text("Running")
+    explorer.get_by_role("button", name="Cancel").click()
+    expect(button).to_have_text("Run")
+    expect(explorer.locator(".advice")).to_contain_text("Press Run")
+    (lab.folder / "go").touch()
+    button.click()
+    expect(explorer.locator(".knot")).to_have_count(6)
+    expect(source_line(explorer, "tp.relu(hidden)").locator(".heat")).to_contain_text("µs")

@@ -55,7 +55,6 @@ ORDINARY = (*NUMBERS, bool_)
 #: TensorRT reaches these only through quantize and dequantize.
 QUANTIZED_ONLY = (float8, int4)
 
-BY_NAME = {each.name: each for each in ALL}
 BY_NUMPY = {each.numpy: each for each in ALL}
 #: `tp` has none of these. They come from NVIDIA's ONNX parser. The keys are TensorRT's names.
 NETWORK_ONLY = {"UINT8": uint8, "FP4": float4, "E8M0": e8m0}

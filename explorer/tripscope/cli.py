@@ -1,5 +1,6 @@
 """The `tripscope` command."""
 
+import importlib
 import io
 import json
 import os
@@ -30,7 +31,7 @@ def _explore(words: Sequence[str]) -> int:
     with started_early() if is_onnx(options.file) else nullcontext():
         from tripscope.command.outcome import FAILED, Failure
         from tripscope.command.running import Run
-        from tripscope.summary import printable
+        from tripscope.plain_text import escaped
 
         run = Run(options, StatusLine(wanted=not options.quiet))
         run.run()
@@ -39,7 +40,7 @@ def _explore(words: Sequence[str]) -> int:
     if text and (trouble := _print(text)):
         outcome.failures.append(Failure(FAILED, trouble))
     for failure in outcome.failures:
-        print(*map(printable, f"error: {failure.message}".split("\n")), sep="\n", file=sys.stderr)
+        print(*map(escaped, f"error: {failure.message}".split("\n")), sep="\n", file=sys.stderr)
     return outcome.status
 
 
@@ -49,9 +50,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")  # a model's names may be in any script
     try:
         if words[:1] in (["doctor"], ["profile"]):
-            from tripscope.timing import commands
-
-            return (commands.doctor if words[0] == "doctor" else commands.profile)(words[1:])
+            return int(importlib.import_module(f"tripscope.command.{words[0]}").main(words[1:]))
         return _explore(words)
     except KeyboardInterrupt:
         print("tripscope: interrupted", file=sys.stderr)

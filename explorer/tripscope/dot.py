@@ -2,15 +2,15 @@
 
 import graphviz  # type: ignore[import-untyped]
 
+from tripscope.plain_text import escaped
 from tripscope.report.tables import Json
-from tripscope.summary import printable
 
 _SHAPES = {"input": "ellipse", "constant": "note"}
 
 
 def _text(*lines: str) -> str:
     """Graphviz reads backslashes and HTML entities in a label."""
-    escaped = [graphviz.escape(printable(line).replace("&", "&amp;")) for line in lines if line]
+    escaped = [graphviz.escape(escaped(line).replace("&", "&amp;")) for line in lines if line]
     return str(graphviz.nohtml("\\n".join(escaped)))
 
 

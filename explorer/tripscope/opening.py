@@ -50,7 +50,7 @@ def _from_json(path: StrPath) -> Subject:
         raise TripyException(f"{path} is a saved executable, and not a report. Use tp.Executable.load.")
     from tripscope.timing.trtexec import open_export
 
-    return open_export(path)
+    return open_export(path, kind, data)
 
 
 def read_subjects(path: StrPath, model_options: Mapping[str, Any]) -> list[Subject]:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from tripscope.plain_text import escaped, table
 from tripscope.report.tables import Json
 from tripscope.stages import Node
 
@@ -10,16 +11,10 @@ _MOST_ROWS = 25
 _WIDEST = 60
 
 
-def printable(text: str) -> str:
-    """One line, in which no character is an order to a terminal or a drawing program."""
-    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)
-
-
 def _table(title: str, rows: Sequence[Sequence[str]]) -> list[str]:
-    shown = [[printable(cell) for cell in row] for row in rows[:_MOST_ROWS]]
+    shown = [[escaped(cell) for cell in row] for row in rows[:_MOST_ROWS]]
     shown = [[cell if len(cell) <= _WIDEST else f"{cell[: _WIDEST - 3]}..." for cell in row] for row in shown]
-    widths = [max(map(len, column)) for column in zip(*shown, strict=True)]
-    lines = ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in shown]
+    lines = [f"  {line}" for line in table(shown, figures=0)]
     rest = len(rows) - len(shown)
     return ["", title, *lines, *[f"  and {rest:,} more"] * bool(rest)] if rows else []
 
@@ -58,7 +53,7 @@ def headline(report: Json) -> str:
     lines += [f"{_place(report, each['stack'])}{each['kind']}: {each['message']}" for each in report["findings"]]
     if error := report["error"]:
         lines += f"{_place(report, error['stack'])}error: {error['message']}".split("\n")
-    return "\n".join(map(printable, lines))
+    return "\n".join(map(escaped, lines))
 
 
 def summary(report: Json, layers: Sequence[Node]) -> str:
@@ -66,7 +61,7 @@ def summary(report: Json, layers: Sequence[Node]) -> str:
     lines = [headline(report)]
     if layers:
         engine = report["stages"][-1]
-        lines += [printable(engine["summary"]), printable(f"Layers: {_counted(layer.kind for layer in layers)}")]
+        lines += [escaped(engine["summary"]), escaped(f"Layers: {_counted(layer.kind for layer in layers)}")]
         lines += _table("Each line, and the engine layers that it became:", _by_line(report, engine))
         timed = sorted(((layer.time_ms, layer.name) for layer in layers if layer.time_ms is not None), reverse=True)
         lines += _table("The slowest layers:", [[f"{time:8.4f} ms", name] for time, name in timed[:10]])

@@ -11,6 +11,7 @@ from typing import Any
 from tripscope_core import dtypes
 from tripscope_core.engine import gpu
 from tripscope_core.errors import TripyException
+from tripscope_core.interrupts import deferring_interrupts
 
 Listener = Callable[[str, str], None]  # severity, message
 
@@ -46,7 +47,8 @@ def _standard() -> Any:
 def tensorrt() -> Any:
     """Standard TensorRT if it is installed and there is a GPU, and else TensorRT-RTX."""
     try:
-        return _standard() or importlib.import_module("tensorrt_rtx")
+        with deferring_interrupts():
+            return _standard() or importlib.import_module("tensorrt_rtx")
     except ImportError as error:
         advice = "It has no build for macOS" if sys.platform == "darwin" else "Install the package tensorrt-rtx-cu13"
         raise TripyException(f"Lowering stops at MLIR, because TensorRT is missing ({error}). {advice}.") from None

@@ -11,6 +11,7 @@ import numpy as np
 from tripscope_core.dtypes import Array
 from tripscope_core.engine.driver import Device, first_device
 from tripscope_core.errors import TripyException
+from tripscope_core.interrupts import deferring_interrupts
 
 #: Set it to "rtx" to use TensorRT-RTX although standard TensorRT is installed. The builder's process inherits it.
 CHOICE = "TRIPSCOPE_TENSORRT"
@@ -42,7 +43,8 @@ def missing() -> str | None:
     if isinstance(found := device(), str):
         return found
     try:
-        importlib.import_module("cupy")
+        with deferring_interrupts():
+            importlib.import_module("cupy")
     except ImportError as error:
         if error.name == "cupy":
             return "CuPy is missing (install tripscope with its `gpu` extra)"

@@ -53,7 +53,7 @@ class Runner:
     ) -> None:
         self._in_flight: deque[tuple[Any, list[Any]]] = deque()  # the event that ends a run, and what that run reads
         self._cupy = gpu.cupy()
-        self._engine = engine
+        self._engine = engine  # which must outlive the context
         self._inputs = [engine.inputs[name] for name in inputs]
         self._outputs = [engine.outputs[name] for name in outputs]
         self._sizes: Any = None  # what the context was last told, and `_shapes` follow from

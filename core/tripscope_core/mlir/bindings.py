@@ -3,10 +3,13 @@
 import importlib
 from typing import Any
 
+from tripscope_core.interrupts import deferring_interrupts
+
 # Typed as Any: the stubs differ between the jaxlib releases that we support.
-ir: Any = importlib.import_module("jaxlib.mlir.ir")
-_core: Any = importlib.import_module("jaxlib.mlir._mlir_libs._mlir")
-_extension: Any = importlib.import_module("jaxlib.mlir._mlir_libs._jax_mlir_ext")
+with deferring_interrupts():
+    ir: Any = importlib.import_module("jaxlib.mlir.ir")
+    _core: Any = importlib.import_module("jaxlib.mlir._mlir_libs._mlir")
+    _extension: Any = importlib.import_module("jaxlib.mlir._mlir_libs._jax_mlir_ext")
 
 _core.globals.append_dialect_search_prefix("tripscope_core.mlir.dialects")
 

@@ -68,7 +68,7 @@ def _placed(op: Op, shape: tuple[int, ...], operands: Sequence[Any]) -> Sequence
     return list(map(gpu.cupy().asarray, operands))
 
 
-def attempt(op: Op, shape: tuple[int, ...], operands: Sequence[Any]) -> Any:
+def attempt(op: Op, shape: tuple[Any, ...], operands: Sequence[Any]) -> Any:
     """The op's one result, or None if it is left to NumPy. So it is if the GPU has no room for it."""
     if op.prim is p.SHAPE:
         return KERNELS[op.prim](op, shape, *operands)

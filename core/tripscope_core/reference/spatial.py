@@ -58,13 +58,13 @@ def deconvolution(op: Op, shape: Shape, x: Array, kernel: Array, bias: Array | N
     return _biased(strided(result, starts, shape, (1,) * len(shape)), bias)
 
 
-def _pool(op: Op, shape: Shape, padded: Array, combine: np.ufunc) -> Array:
+def _pool(op: Op, shape: Shape, padded: Array, combine: np.ufunc) -> Any:
     window = tuple(op.attrs["kernel_dims"])
     parts = (padded[part] for _, part in _taps(op, window, shape[-len(window) :]))
     return functools.reduce(combine, parts)
 
 
-def max_pooling(op: Op, shape: Shape, x: Array) -> Array:
+def max_pooling(op: Op, shape: Shape, x: Array) -> Any:
     return _pool(op, shape, _padded(op, floats(x), -np.inf), np.maximum)
 
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Hashable
 from typing import NamedTuple
 
-from tripscope.report.layers import printable
+from tripscope.plain_text import printable
 from tripscope.report.tables import Json
 from tripscope.subjects.subject import Subject
 from tripscope.timing import section

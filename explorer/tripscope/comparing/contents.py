@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from tripscope.comparing.builds import Layer
 from tripscope.comparing.comparison import Comparison, Group, Summary
-from tripscope.report.layers import printable
-from tripscope.timing.figures import duration
+from tripscope.plain_text import duration, printable
 
 
 class Row(NamedTuple):

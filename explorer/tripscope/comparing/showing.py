@@ -6,8 +6,7 @@ from html import escape
 from tripscope.comparing.builds import Layer
 from tripscope.comparing.comparison import Comparison
 from tripscope.comparing.contents import Row, Section, builds, notes, sections, verdict
-from tripscope.report.layers import printable
-from tripscope.timing.figures import shorten, table
+from tripscope.plain_text import printable, shorten, table
 
 _SHOWN = 8
 _MOST = 500  # rows of a section in HTML

@@ -2,10 +2,10 @@
 
 import itertools
 import math
-import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from tripscope.plain_text import printable
 from tripscope.report.tables import Json
 from tripscope_core.engine.log import EngineLayer, EngineTensor
 
@@ -24,7 +24,6 @@ _SPELLINGS = {  # the name in a report: bytes, then TensorRT's spellings
     "b": (1, "bool"),
 }
 _NAMES = {word: name for name, (_, words) in _SPELLINGS.items() for word in words.split()}
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]+")
 
 
 class Work(NamedTuple):
@@ -32,11 +31,6 @@ class Work(NamedTuple):
 
     flops: int | None
     bytes: int | None
-
-
-def printable(text: str) -> str:
-    """Without the characters that XML forbids, or that would break a line."""
-    return _UNPRINTABLE.sub(" ", text).strip()
 
 
 def dtype_name(dtype: str) -> str:

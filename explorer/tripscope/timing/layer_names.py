@@ -3,7 +3,8 @@
 import re
 from typing import NamedTuple
 
-from tripscope.report.layers import common_module, is_opaque, printable
+from tripscope.plain_text import printable
+from tripscope.report.layers import common_module, is_opaque
 from tripscope_core.engine.log import EngineLayer
 
 _DEEPEST_MODULE = 32

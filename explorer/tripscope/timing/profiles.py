@@ -6,8 +6,9 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from tripscope.plain_text import printable
 from tripscope.reading import read_bytes
-from tripscope.report.layers import Work, printable
+from tripscope.report.layers import Work
 from tripscope.report.tables import Json
 from tripscope.subjects.subject import Subject
 from tripscope.timing import section

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from typing import Generic, NamedTuple, TypeVar
 
-from tripscope.report.layers import is_opaque, printable
+from tripscope.plain_text import duration, printable, shorten, table
+from tripscope.report.layers import is_opaque
 from tripscope.report.tables import Json, Tables
 from tripscope.timing import section
-from tripscope.timing.figures import duration, shorten, table
 
 Key = TypeVar("Key", bound=Hashable)
 _SHOWN = 8

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from tripscope.plain_text import printable, shorten
 from tripscope.report.document import document
-from tripscope.report.layers import common_module, is_opaque, layer_node, layer_text, printable, tensor_type
+from tripscope.report.layers import common_module, is_opaque, layer_node, layer_text, tensor_type
 from tripscope.report.tables import Json, Tables
 from tripscope.subjects.saved import SavedReport
 from tripscope.subjects.subject import Subject
 from tripscope.timing import layer_names, profiles
 from tripscope.timing.exported_work import exported_work
-from tripscope.timing.figures import shorten
 from tripscope.timing.layer_names import Owner
 from tripscope_core.collector import no_full_collections
 from tripscope_core.engine.inspection import read_inspection
@@ -115,8 +115,7 @@ def _findings(layers: Sequence[EngineLayer]) -> list[Finding]:
     return found
 
 
-def _layers(path: StrPath) -> tuple[list[EngineLayer], list[str] | None]:
-    kind, data = profiles.read_export(path)
+def _layers(path: StrPath, kind: str | None, data: Any) -> tuple[list[EngineLayer], list[str] | None]:
     if kind in ("rows", "runs", "profile"):
         raise TripyException(
             f"{path} is {profiles.KINDS[kind]}, and does not list the engine's layers. If the two files are swapped, "
@@ -135,10 +134,10 @@ def _layers(path: StrPath) -> tuple[list[EngineLayer], list[str] | None]:
     return layers, bindings
 
 
-def open_export(path: StrPath, profile: profiles.Paths | None = None) -> Subject:
-    """`profile` is a path or a list of paths, as `attach` takes."""
+def open_export(path: StrPath, kind: str | None, data: Any) -> Subject:
+    """Takes what `read_export` made of the file."""
     with no_full_collections():
-        layers, bindings = _layers(path)
+        layers, bindings = _layers(path, kind, data)
         made = _Stage(_inputs(layers, bindings))
         for layer in layers:
             made.add_layer(layer)
@@ -153,7 +152,4 @@ def open_export(path: StrPath, profile: profiles.Paths | None = None) -> Subject
         "outputs": made.outputs(bindings),
     }
     name = (file.stem in ("graph", "layers") and file.parent.name) or file.stem  # such a name says nothing
-    subject = SavedReport(document(printable(name), [stage], None, findings, made.tables))
-    if profile is not None:
-        profiles.attach(subject, profile)
-    return subject
+    return SavedReport(document(printable(name), [stage], None, findings, made.tables))

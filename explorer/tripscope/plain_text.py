@@ -1,6 +1,19 @@
-"""Figures and tables as text."""
+"""Names, figures and tables as plain text."""
 
+import re
 from collections.abc import Sequence
+
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]+")
+
+
+def printable(text: str) -> str:
+    """With spaces for the characters that XML forbids or that break a line, which TensorRT uses as separators."""
+    return _UNPRINTABLE.sub(" ", text).strip()
+
+
+def escaped(text: str) -> str:
+    """One line that loses nothing, in which no character is an order to a terminal or a drawing program."""
+    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)
 
 
 def duration(ms: float | None) -> str:

@@ -1,4 +1,4 @@
-"""`tripscope doctor` and `tripscope profile`."""
+"""`tripscope profile`, which times a saved engine."""
 
 import argparse
 import json
@@ -11,30 +11,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from tripscope.background import unwatched
+from tripscope.plain_text import duration
 from tripscope.report.tables import Json
 from tripscope.timing import section
-from tripscope.timing.figures import duration
 from tripscope.timing.inputs import DEFAULT_RUNS, Spec, check_runs, made_up, plan_sweep
 from tripscope.timing.measuring import measure
 from tripscope_core.engine import gpu
 from tripscope_core.engine.loaded import RTX_MAGIC, LoadedEngine, plan_digest
 from tripscope_core.errors import TripyException
 from tripscope_core.files import replacing
-
-
-def doctor(argv: Sequence[str]) -> int:
-    argparse.ArgumentParser(
-        prog="tripscope doctor",
-        description="Says what this machine can do. It lowers and builds a small model, and runs it if there is a GPU.",
-        epilog="The exit status is 1 if something that is installed does not work. Having no GPU is no failure.",
-    ).parse_args(argv)
-    from tripscope.timing.doctor import examine
-
-    failed = False
-    for result in examine():
-        print(f"{result.state:7}{result.what:15}{result.detail}", flush=True)
-        failed |= result.state == "FAILED"
-    return int(failed)
 
 
 def _shape(text: str) -> tuple[str, tuple[int, ...]]:
@@ -105,7 +90,7 @@ def _measured(options: argparse.Namespace) -> Json:
     return measure(engine, plan_digest(plan), inputs, True, options.runs, sweep, unwatched)
 
 
-def profile(argv: Sequence[str]) -> int:
+def main(argv: Sequence[str]) -> int:
     options = _profile_parser().parse_args(argv)
     try:
         measured = _measured(options)

@@ -1,15 +1,16 @@
-"""Finds out what this machine can do, by doing it."""
+"""`tripscope doctor`, which finds out what this machine can do, by doing it."""
 
+import argparse
 import importlib.metadata
 import platform
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 import tripscope_core as tp
 from tripscope.api import explore
-from tripscope.timing.figures import duration
+from tripscope.plain_text import duration
 from tripscope_core.engine import bindings, driver, gpu
 from tripscope_core.errors import TripyException
 
@@ -87,3 +88,16 @@ def examine() -> Iterator[Result]:
         return f"{duration(timings.latency.median)} a run ({timings.latency.source})"
 
     yield _tried("Profiling", None if ran.state == "ok" else "no engine has run", profiled)
+
+
+def main(argv: Sequence[str]) -> int:
+    argparse.ArgumentParser(
+        prog="tripscope doctor",
+        description="Says what this machine can do. It lowers and builds a small model, and runs it if there is a GPU.",
+        epilog="The exit status is 1 if something that is installed does not work. Having no GPU is no failure.",
+    ).parse_args(argv)
+    failed = False
+    for result in examine():
+        print(f"{result.state:7}{result.what:15}{result.detail}", flush=True)
+        failed |= result.state == "FAILED"
+    return int(failed)
