@@ -5,10 +5,10 @@ from pathlib import PureWindowsPath
 
 import onnx
 
+from tripscope.report.node_names import dotted, module_in
 from tripscope.report.tables import Tables
 from tripscope_core.trace.origins import NO_STACK, Frame, Stack
 
-_DEEPEST_MODULE = 32
 _MOST_FRAMES = 32
 _LONGEST_RECORD = 1 << 16
 _MOST_LINES = 500_000  # in all the sources, counting the blank ones between those that were recorded
@@ -28,14 +28,9 @@ def _properties(node: onnx.NodeProto) -> dict[str, str]:
 def module_of(node: onnx.NodeProto) -> str:
     """A dotted path, from PyTorch's record of it or else from a name such as `/encoder/layer.3/attention/MatMul`."""
     if scopes := _properties(node).get("pkg.torch.onnx.name_scopes"):
-        steps = re.findall(r"'([^']*)'", scopes[:_LONGEST_RECORD])[-2:-1]  # each is a whole path; the last is the op
-    else:
-        steps = []
-        for step in filter(None, node.name[:_LONGEST_RECORD].split("/")[:-1]):
-            if steps and step.startswith(f"{steps[-1]}."):  # a Sequential's child repeats its name: layer1/layer1.0
-                steps.pop()
-            steps.append(step)
-    return ".".join([part for step in steps for part in step.split(".") if part][:_DEEPEST_MODULE])
+        paths = re.findall(r"'([^']*)'", scopes[:_LONGEST_RECORD])  # each is a whole path, and the last is the op
+        return dotted("".join(paths[-2:-1]))
+    return module_in(node.name[:_LONGEST_RECORD])
 
 
 class RecordedTables(Tables):

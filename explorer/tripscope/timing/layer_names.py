@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from tripscope.plain_text import printable
 from tripscope.report.layers import common_module, is_opaque
+from tripscope.report.node_names import dotted, module_in
 from tripscope_core.engine.log import EngineLayer
 
-_DEEPEST_MODULE = 32
 _LONGEST_NAME = 1 << 16
 _TAG = "[ONNX Layer: "
 _SEPARATOR = re.compile(r"(?<=\])[\x1e\x1f]|[\x1e\x1f](?=\[)")
@@ -34,20 +34,6 @@ class Owners(NamedTuple):
     inferred: str | None  # the grounds, unless the metadata names them
 
 
-def module_in(name: str) -> str:
-    """The dotted path in a name such as `/encoder/layer.3/attention/MatMul`."""
-    steps: list[str] = []
-    for step in filter(None, name.split("/")[:-1]):
-        if steps and step.startswith(f"{steps[-1]}."):  # a Sequential's child repeats its name: layer1/layer1.0
-            steps.pop()
-        steps.append(step)
-    return _dotted(".".join(steps))
-
-
-def _dotted(path: str) -> str:
-    return ".".join([part for part in path.split(".") if part][:_DEEPEST_MODULE])
-
-
 def _tagged(metadata: str) -> list[Owner]:
     entries = (_SEPARATOR.split(part, maxsplit=1)[0] for part in metadata.split(_TAG)[1:])
     names = (printable(entry.rpartition("]")[0] or entry) for entry in entries)  # a tag can gain a suffix
@@ -61,14 +47,14 @@ def _named(name: str) -> list[Owner]:
     parts = [_DECORATION.sub("", part.rstrip(")")) for part in _JOINTS.split(name) if not _UNNAMED.search(part)]
     weights = [found[1] for part in parts if (found := _WEIGHT.fullmatch(part))]
     nodes = [part for part in parts if part and not _WEIGHT.fullmatch(part)] or list(filter(None, parts))
-    hint = _dotted(weights[0]) if weights else ""
+    hint = dotted(weights[0]) if weights else ""
     return [Owner(node, module_in(node) or hint) for node in dict.fromkeys(nodes)]
 
 
 def _scope(end: str) -> str:
     """Of one end of a region, which is often a weight."""
     weight = _WEIGHT.match(end)
-    return _dotted(weight[1]) if weight else module_in(_JOINTS.split(end)[-1])
+    return dotted(weight[1]) if weight else module_in(_JOINTS.split(end)[-1])
 
 
 def owners(layer: EngineLayer) -> Owners:
