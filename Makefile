@@ -31,8 +31,8 @@ fuzz: $(VENV)/installed
 	TRIPSCOPE_FUZZ=$(PROGRAMS) $(BIN)/pytest -n auto -q tests/test_random_programs.py
 
 benchmark: $(VENV)/installed
-	$(BIN)/python benchmarks/cpu.py
-	$(BIN)/python benchmarks/debugging.py
+	$(BIN)/pip install --quiet netron
+	for each in cpu debugging pages onnx_page everyday; do $(BIN)/python benchmarks/$$each.py || exit; done
 
 benchmark-gpu: $(VENV)/installed
 	$(BIN)/python benchmarks/gpu.py

@@ -33,3 +33,12 @@ def test_every_public_name_is_documented():
     owners = {"tripscope": tripscope, "x": x, "stage": stage, "node": stage.nodes[0]}
     names = [f"{owner}.{name}" for owner, value in owners.items() for name in dir(value) if not name.startswith("_")]
     assert [name for name in names if not re.search(rf"`{name}\b", text_of("api.md"))] == []
+
+
+def test_every_link_leads_somewhere():
+    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+        for file, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text("utf-8")):
+            target = page.parent / file if file else page
+            assert target.exists(), (page.name, file)
+            titles = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE) if anchor else [""]
+            assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in titles], page.name

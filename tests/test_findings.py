@@ -68,7 +68,7 @@ def test_what_follows_from_a_fault_is_no_second_finding():
         (lambda x: tp.cumsum(x, 0), (1, INF), ["triangle"]),
         (lambda x: x**2, (1, 300), ["it would reach 90000"]),
         (lambda x: x * 1e3, (INF, 100), ["1 of 2 elements: it overflows"]),
-        (lambda x: tp.log(x * x - 4.0), (1, 300), ["`a * b` makes inf", "`tp.log` makes NaN"]),
+        (lambda x: tp.log(x * x - 4.0), (1, 300), ["The `*` makes inf", "`tp.log` makes NaN"]),
     ],
 )
 def test_a_fault_says_why(f, values, words):

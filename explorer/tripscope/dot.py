@@ -10,8 +10,8 @@ _SHAPES = {"input": "ellipse", "constant": "note"}
 
 def _text(*lines: str) -> str:
     """Graphviz reads backslashes and HTML entities in a label."""
-    escaped = [graphviz.escape(escaped(line).replace("&", "&amp;")) for line in lines if line]
-    return str(graphviz.nohtml("\\n".join(escaped)))
+    shown = [graphviz.escape(escaped(line).replace("&", "&amp;")) for line in lines if line]
+    return str(graphviz.nohtml("\\n".join(shown)))
 
 
 def to_dot(name: str, stage: Json) -> str:

@@ -32,7 +32,7 @@ def _compared(outputs: tuple[Any, ...]) -> str:
     difference = float(np.abs(outputs[0] - np.maximum(_INPUT @ _WEIGHT, 0)).max())
     if not difference < 1e-3:
         raise TripyException(f"the result is wrong by {difference:.3g}")
-    return f"a small model agrees with NumPy to {difference:.0e}"
+    return f"a small model agrees with NumPy to {difference:.1g}"
 
 
 def _tried(what: str, lack: str | None, attempt: Callable[[], str]) -> Result:

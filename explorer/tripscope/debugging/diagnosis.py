@@ -48,7 +48,8 @@ def title(op: Op) -> str:
     if call is None:
         return f"`{op.prim.name}`"
     is_part = reason and call.name != f"tp.{op.prim.name}"
-    return f"The `{op.prim.name}` inside `{call.name}`" if is_part else f"`{call.name}`"
+    name = re.sub(r"^a (\W+) b$", r"\1", call.name)  # an operator's operands have other names on the user's line
+    return f"The `{op.prim.name}` inside `{name}`" if is_part else f"{'The ' * (name != call.name)}`{name}`"
 
 
 def share(count: int, size: int) -> str:

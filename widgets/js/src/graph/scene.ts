@@ -86,11 +86,11 @@ function groupLines(outline: Outline, group: Group): string[] {
 }
 
 function nodeLines(outline: Outline, index: number): string[] {
-  const { label, inferred, problem } = outline.listing.nodes[index];
+  const { label, kind, fused, inferred, problem } = outline.listing.nodes[index];
   const { change, rule } = outline.listing.entry(index);
   const remarks = [
     outline.nesting.alone.get(index),
-    inferred && "inferred link",
+    inferred && (fused ? "inferred link" : kind), // in an export with no metadata, every link is inferred
     outline.outputs.has(index) && "output",
   ];
   const title = `${change ? `${SIGNS[change]} ` : ""}${shorten(label, 34)}`;

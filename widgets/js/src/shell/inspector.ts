@@ -7,7 +7,7 @@ import { excerpt, place, type Stage, stackOf, type StageNode, stageTitle } from 
 import { framesOnLine } from "../selection";
 import { chip, nodeChips } from "./chips";
 import { fate } from "./fate";
-import { HELP, overview } from "./overview";
+import { help, overview } from "./overview";
 
 const MOST_LISTED = 6;
 
@@ -60,7 +60,10 @@ export class Inspector {
     this.overviewed = this.host.stage;
     const { title, remark, rows } = overview(this.host);
     this.title.replaceChildren(h("b", {}, title), h("span", { class: "hint" }, remark));
-    this.element.replaceChildren(column(this.title, table(rows)), column(h("h3", {}, "Exploring"), table(HELP)));
+    this.element.replaceChildren(
+      column(this.title, table(rows)),
+      column(h("h3", {}, "Exploring"), table(help(this.host.report))),
+    );
   }
 
   private heading(): [string, string] {

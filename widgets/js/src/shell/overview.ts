@@ -2,18 +2,21 @@
 
 import { count, groupBy, grouped, h } from "../dom";
 import type { Host, Row } from "../feature";
-import { type Stage, type StageNode, stageTitle } from "../report";
+import { type Report, type Stage, type StageNode, stageTitle } from "../report";
 import { chip } from "./chips";
 
 const MOST_KINDS = 14;
 
-export const HELP: Row[] = [
-  ["Follow", "Click a line or a node."],
-  ["Narrow", "Click an expression on the selected line."],
-  ["Compare", "Shift-click a second stage."],
-  ["Step", "Press . and , to step, and c to run."],
-  ["Keys", "Arrows move, / searches, Esc clears."],
-];
+export function help({ sources, stages }: Report): Row[] {
+  const [hasSource, isLowering] = [sources.length > 0, stages.length > 1];
+  return [
+    ["Follow", hasSource ? "Click a line or a node." : "Click a node."],
+    ["Narrow", hasSource && "Click an expression on the selected line."],
+    ["Compare", `Shift-click a second ${isLowering ? "stage" : "tab"}.`],
+    ["Step", isLowering && "Press . and , to step, and c to run."],
+    ["Keys", "Arrows move, / searches, Esc clears."],
+  ];
+}
 
 /** A chip for each value of a property, the commonest first. It selects the nodes that have that value. */
 function tally(host: Host, stage: Stage, nodes: number[], of: (node: StageNode) => string) {
