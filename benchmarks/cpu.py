@@ -18,7 +18,7 @@ from tripscope_core.lowering import Lowering
 def lower(function, *args):
     lowering = Lowering(trace_function(function, args, {}, examples=True))
     lowering.finish()
-    assert lowering.error is None, lowering.error
+    assert lowering.stopped is None, lowering.stopped
     return lowering
 
 
