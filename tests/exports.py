@@ -84,7 +84,7 @@ def profile_of(x, shapes, sweep=None):
     return {
         "format": "tripscope-profile",
         "version": 1,
-        "plan_sha256": stage["plan_sha256"],
+        "plan_digest": stage["plan_digest"],
         "machine": machine | {"tensorrt": "arbitrary times", "cupy": "14.0.0"},
         "inputs": [
             {"name": name, "dtype": "float32", "shape": list(shape), "values": None}

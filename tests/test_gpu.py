@@ -198,7 +198,7 @@ def test_the_command_profiles_a_saved_engine(tmp_path, monkeypatch):
     monkeypatch.setenv(gpu.CHOICE, "")  # which the command sets
     assert main(["profile", *arguments]) == 0
     saved = json.loads((tmp_path / "profile.json").read_text())
-    assert saved["plan_sha256"] == x.report()["stages"][-1]["plan_sha256"]
+    assert saved["plan_digest"] == x.report()["stages"][-1]["plan_digest"]
     assert [(each["shape"], each["values"]) for each in saved["inputs"]] == [([6], None), ([], [2])]
     pytest.importorskip("msgspec")
     assert [point.size for point in x.attach(tmp_path / "profile.json").sweep] == [4, 16]

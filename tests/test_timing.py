@@ -90,7 +90,7 @@ def test_a_profile_attaches_to_the_same_model_explored_again(x, tmp_path):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"plan_sha256": "0" * 64}, "another engine"),
+        ({"plan_digest": "0" * 64}, "another engine"),
         ({"version": 2}, "version 2"),
         ({"layers": [{"name": "a", "ms": -1}]}, r"damaged.*layers\[0\].ms"),
         ({"latency": {"from_graph": True, "ms": []}}, "damaged.*latency"),

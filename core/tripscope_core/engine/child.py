@@ -14,8 +14,12 @@ class Child:
     def __init__(self, module: str = "worker") -> None:
         with ExitStack() as files:
             self.plan, self.log = (files.enter_context(tempfile.TemporaryFile()) for _ in range(2))
-            # NumPy would start a thread for each core, which spins for a while and has nothing to do here.
-            settings = {"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "OPENBLAS_NUM_THREADS": "1"}
+            settings = {
+                "PYTHONPATH": os.pathsep.join(filter(None, sys.path)),
+                "OPENBLAS_NUM_THREADS": "1",  # or NumPy starts a thread for each core, which spins for a while
+                # Huge pages for malloc. TensorRT copies the weights several times, and page faults are much of a build.
+                "GLIBC_TUNABLES": os.environ.get("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1"),
+            }
             self.process = subprocess.Popen(
                 [sys.executable, "-P", "-m", f"tripscope_core.engine.{module}"],
                 stdin=subprocess.PIPE,

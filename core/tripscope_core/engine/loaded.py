@@ -1,7 +1,7 @@
 """A plan, loaded on the GPU."""
 
-import hashlib
 import mmap
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -38,14 +38,14 @@ def numpy_dtype(data_type: Any) -> np.dtype[Any] | None:
 
 
 def plan_digest(plan: mmap.mmap) -> str:
-    """The SHA-256 that tells one engine from another. The pages that it reads do not stay in memory."""
-    digest = hashlib.sha256()
+    """Its length and CRC-32, which tell one engine from another. The pages that it reads do not stay in memory."""
+    checksum = 0
     for start in range(0, len(plan), _CHUNK):
         with memoryview(plan) as view:
-            digest.update(view[start : start + _CHUNK])
+            checksum = zlib.crc32(view[start : start + _CHUNK], checksum)
         if hasattr(mmap, "MADV_DONTNEED"):
             plan.madvise(mmap.MADV_DONTNEED, start, _CHUNK)
-    return digest.hexdigest()
+    return f"{len(plan)}-{checksum:08x}"
 
 
 def failure(summary: str, errors: list[str]) -> TripyException:

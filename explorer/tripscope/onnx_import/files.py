@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import onnx
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped,unused-ignore]
 
@@ -33,8 +34,8 @@ def read_model(path: Path) -> onnx.ModelProto:
     check_readable(path)
     if (size := path.stat().st_size) > MOST_BYTES:
         raise Malformed(f"it has {size:,} bytes, and the limit is {MOST_BYTES:,}. Save the weights as external data")
-    data = path.read_bytes()
-    if data.startswith(b"version https://git-lfs"):
+    data = np.fromfile(path, np.uint8).data  # quicker than `bytes`, because NumPy asks for huge pages
+    if bytes(data[:100]).startswith(b"version https://git-lfs"):
         raise Malformed("it is a Git LFS pointer, not the model. Fetch that with `git lfs pull`")
     try:
         model: onnx.ModelProto = onnx.ModelProto.FromString(data)

@@ -55,7 +55,7 @@ def engine_nodes(engine: Engine, readback: Readback, network: Json, output_names
     return {
         "summary": _summary(engine),
         "warnings": engine.warnings,
-        "plan_sha256": plan_digest(engine.plan),
+        "plan_digest": plan_digest(engine.plan),
         "text": "\n".join(lines),
         "nodes": nodes,
         "outputs": [ports[name] for name in output_names if name in ports],

@@ -118,7 +118,7 @@ class _Stage(Struct):
     rules: dict[str, Index] = {}
     changes: _Changes | None = None
     warnings: list[str] = []
-    plan_sha256: str = ""
+    plan_digest: str = ""
 
 
 class _Report(Struct):

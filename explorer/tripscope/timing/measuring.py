@@ -64,7 +64,7 @@ def measure(
     return {
         "format": FORMAT,
         "version": VERSION,
-        "plan_sha256": digest,
+        "plan_digest": digest,
         "machine": _machine(),
         "inputs": [_described(name, array) for name, array in inputs.items()],
         "made_up": made_up,

@@ -76,7 +76,7 @@ class Running(ExplorationBase):
             inputs = [made_up(spec) if example is None else example for spec, example in pairs]
         progress(None, "Waiting for the engine")
         digest, named = (
-            subject.stage("engine")["plan_sha256"],
+            subject.stage("engine")["plan_digest"],
             dict(zip(target.network.input_names, inputs, strict=True)),
         )
         profile = measure(target.loaded, digest, named, is_made_up, runs, sweep, progress)

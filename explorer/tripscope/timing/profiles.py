@@ -131,11 +131,11 @@ def _read_profile(subject: Subject, data: Json, path: StrPath) -> Json:
         version = repr(data.get("version"))[:20]
         raise TripyException(f"{path} has format version {version}, and this tripscope reads {VERSION}. Upgrade it.")
     profile = msgspec.to_builtins(_conform(data, Profile, path))
-    digest = subject.stage("engine").get("plan_sha256")
-    if digest and digest != profile["plan_sha256"]:
+    digest = subject.stage("engine").get("plan_digest")
+    if digest and digest != profile["plan_digest"]:
         raise TripyException(
-            f"{path} is the profile of another engine: its plan has the SHA-256 {profile['plan_sha256'][:12]!r}..., "
-            f"and that of {subject.name} has {digest[:12]!r}.... The model, its weights, its shapes or the builder "
+            f"{path} is the profile of another engine: its plan has the digest {profile['plan_digest']!r:.40}, "
+            f"and that of {subject.name} has {digest!r:.40}. The model, its weights, its shapes or the builder "
             "differ. Save this engine and profile it again."
         )
     timing = from_profile(subject, profile)

@@ -58,7 +58,7 @@ class ProfileSweep(Struct):
 class Profile(Struct):
     """The file that `tripscope profile` writes."""
 
-    plan_sha256: str
+    plan_digest: str
     machine: Machine
     inputs: list[Input]
     made_up: bool
@@ -144,4 +144,4 @@ class EngineNode(Struct):
 
 class EngineStage(Struct):
     nodes: list[EngineNode]
-    plan_sha256: str = ""
+    plan_digest: str = ""
