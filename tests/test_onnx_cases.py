@@ -48,7 +48,7 @@ BY_VALUE = [
 ]
 #: The network means what ONNX does, and float32 or float16 cannot meet the case's tolerance.
 ROUNDING = [
-    r"logsoftmax_small_log_probability_\w+_axis_-?\d\w*",
+    r"logsoftmax_small_log_probability_\w+_axis_-?\d(_expanded(_ver18)?)?",
     r"attention_4d_causal_fp16_expanded",
     r"stft(_with_window)?",
     r"reduce_log_sum_exp_float16_large_sum",

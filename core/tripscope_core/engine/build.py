@@ -24,6 +24,8 @@ from tripscope_core.errors import TripyException
 from tripscope_core.trace.origins import Stack
 
 _MESSAGE = re.compile(r'\["(\w+)", (".*")\]')
+_MADE = b'\n["made", ""]\n'
+_SECONDS_BETWEEN_LOOKS = 0.02
 _SIGKILL = 9  # which `signal` lacks on Windows
 
 
@@ -44,7 +46,7 @@ class Engine(NamedTuple):
 
 def read_messages(log: bytes) -> dict[str, list[str]]:
     """The worker's messages by kind. Whatever else a library wrote among them is "printed"."""
-    said: dict[str, list[str]] = {"error": [], "warning": [], "layers": [], "printed": []}
+    said: dict[str, list[str]] = {"error": [], "warning": [], "layers": [], "made": [], "printed": []}
     for line in filter(None, log.decode(errors="replace").splitlines()):
         kind, message = "printed", line
         if (found := _MESSAGE.fullmatch(line)) and found[1] in said:
@@ -67,6 +69,7 @@ class Build:
         self._process: subprocess.Popen[bytes] | None = None
         self._lock = threading.Lock()
         self._ended = threading.Event()
+        self._made, self._tried = False, threading.Event()
 
     def start(self, on_end: Callable[[], None]) -> None:
         """`on_end` is called from another thread."""
@@ -79,6 +82,11 @@ class Build:
         except BaseException:
             self.cancel()
             raise
+
+    def made_network(self) -> bool:
+        """Waits until the child has made its network or has failed to. If it has, making one here is safe."""
+        self._tried.wait()
+        return self._made or self.engine is not None
 
     def wait(self) -> Engine:
         self.join()
@@ -103,6 +111,7 @@ class Build:
             self.error = TripyException(f"The builder could not be run: {error}.", self._entry)
         except Exception as error:
             self.error = TripyException(f"The builder could not be run: {error!r}", self._entry)
+        self._tried.set()
         self._ended.set()
         on_end()
 
@@ -120,14 +129,16 @@ class Build:
                 return self._collect(0, plan, log, seconds)._replace(cached=True)
         start = time.perf_counter()
         with contextlib.closing(child.take()) as builder:
-            status = self._send(builder.process, take_key)  # again: the weights are the user's arrays, and can change
+            status = self._send(builder, take_key)  # again: the weights are the user's arrays, and can change
+            self._tried.set()
             engine = self._collect(status, builder.plan, builder.log, time.perf_counter() - start)
             if store and keys == [keys[0]] * 2 and engine.layers:  # with no layers, a full disk may have cut the log
                 store.store(keys[0], {"plan": builder.plan, "log": builder.log}, engine.seconds)
         return engine
 
-    def _send(self, process: "subprocess.Popen[bytes]", when_sent: Callable[[], None]) -> int:
+    def _send(self, builder: child.Child, when_sent: Callable[[], None]) -> int:
         """Gives the child its job, and waits for its exit status."""
+        process = builder.process
         with self._lock:
             if self.cancelled:
                 return 1
@@ -137,6 +148,10 @@ class Build:
             pickle.dump(self._job, process.stdin, protocol=5)  # which writes large buffers without copying them
             process.stdin.flush()
             when_sent()
+        while not self._made and process.poll() is None:
+            time.sleep(_SECONDS_BETWEEN_LOOKS)
+            self._made = builder.has_said(_MADE)
+        self._tried.set()
         return process.wait()
 
     def _collect(self, status: int, plan: IO[bytes], log: IO[bytes], seconds: float) -> Engine:

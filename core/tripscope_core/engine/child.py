@@ -1,5 +1,6 @@
 """Starts the process that runs `worker`, or `onnx_worker`."""
 
+import mmap
 import os
 import subprocess
 import sys
@@ -29,6 +30,13 @@ class Child:
                 start_new_session=True,  # interrupting another cell should not end this build
             )
             self._files = files.pop_all()
+
+    def has_said(self, words: bytes) -> bool:
+        """It reads through a mapping, because the log's position is shared with the process."""
+        if not os.fstat(self.log.fileno()).st_size:
+            return False
+        with mmap.mmap(self.log.fileno(), 0, access=mmap.ACCESS_READ) as said:
+            return said.find(words) >= 0
 
     def close(self) -> None:
         with self._files, suppress(BrokenPipeError), self.process:

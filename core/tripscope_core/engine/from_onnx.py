@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from tripscope_core.dtypes import Array
-from tripscope_core.engine.bindings import tensorrt
+from tripscope_core.engine.bindings import listening, tensorrt
 from tripscope_core.engine.network import Network
 from tripscope_core.engine.onnx_parser import NODE_KEY, parse
 from tripscope_core.engine.ordering import in_running_order, inputs_of, kind_of, outputs_of, typed_layers
@@ -27,6 +27,15 @@ def stamp(path: str) -> tuple[int, ...]:
     except OSError:
         return ()
     return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+def settled_layers(definition: Any) -> list[Any]:
+    """In running order. TensorRT works shapes out when they are read, and may crash then, so this reads them all."""
+    layers = in_running_order(typed_layers(definition))
+    with listening(lambda severity, message: None):
+        for tensor in (tensor for layer in layers for tensor in outputs_of(layer)):
+            tensor.shape  # noqa: B018
+    return layers
 
 
 class Owners(NamedTuple):
@@ -86,7 +95,7 @@ class OnnxNetwork(Network):
         outputs = [definition.get_output(index) for index in range(definition.num_outputs)]
         if len(inputs) != len(self.inputs):
             raise TripyException(f"NVIDIA's parser found {len(inputs)} inputs, and not {len(self.inputs)}.", NO_STACK)
-        layers = in_running_order(typed_layers(definition))
+        layers = settled_layers(definition)
         if blueprint.owners:
             self._attribute(layers, blueprint.owners)
         self.by_onnx_name = self._rename(layers, inputs, outputs)

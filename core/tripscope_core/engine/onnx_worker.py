@@ -10,11 +10,9 @@ import pickle
 import sys
 import threading
 
-from tripscope_core.engine.bindings import listening
-from tripscope_core.engine.from_onnx import OnnxBlueprint
+from tripscope_core.engine.from_onnx import OnnxBlueprint, settled_layers
 from tripscope_core.engine.network import Network
 from tripscope_core.engine.onnx_parser import Refusal, parse
-from tripscope_core.engine.ordering import in_running_order, outputs_of, typed_layers
 from tripscope_core.errors import TripyException
 
 
@@ -36,10 +34,8 @@ def main() -> None:
         definition = (network := Network(blueprint.name)).definition
         parser, refusals = parse(definition, model, blueprint.path, say)
         say(None)
-        with listening(lambda severity, message: None):
-            for layer in [] if refusals else in_running_order(typed_layers(definition)):
-                for tensor in outputs_of(layer):
-                    tensor.shape  # noqa: B018 - TensorRT works shapes out when they are read, and may crash then
+        if not refusals:
+            settled_layers(definition)
         del parser, network
         return refusals
 

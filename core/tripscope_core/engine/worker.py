@@ -43,6 +43,7 @@ def main() -> None:
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     try:
         network = job.blueprint.network()
+        _say("made", "")
         with output, listening(_relay):
             plan = network.compile(job.options, job.for_this_gpu)
             output.write(plan or b"")

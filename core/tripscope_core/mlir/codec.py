@@ -12,19 +12,12 @@ from tripscope_core import dtypes
 from tripscope_core.dtypes import Array, dtype
 from tripscope_core.errors import TripyException
 from tripscope_core.mlir.bindings import ir, new_context
-from tripscope_core.mlir.forms import Case
+from tripscope_core.mlir.forms import Case, is_printed
 from tripscope_core.trace.graph import Attributes, Dims
 from tripscope_core.trace.origins import Frame, Origin
 
 _ELEMENTS = {each: each.short for each in dtypes.ALL} | {dtypes.bool_: "i1", dtypes.float8: "f8E4M3FN"}
 _DTYPES = {text: each for each, text in _ELEMENTS.items()}
-_MOST_PRINTED = 16
-
-
-def is_printed(data: Array, weight: str | None) -> bool:
-    """Whether a constant's values appear in text. Only short literals do."""
-    of = dtypes.BY_NUMPY[data.dtype]
-    return weight is None and data.size <= _MOST_PRINTED and dtypes.storage(of) == of.numpy
 
 
 class Codec:

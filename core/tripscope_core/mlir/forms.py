@@ -3,8 +3,18 @@
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
+from tripscope_core import dtypes
+from tripscope_core.dtypes import Array
 from tripscope_core.trace import prims as p
 from tripscope_core.trace.graph import Attributes, Op
+
+_MOST_PRINTED = 16
+
+
+def is_printed(data: Array, weight: str | None) -> bool:
+    """Whether a constant's values appear in text. Only short literals do."""
+    of = dtypes.BY_NUMPY[data.dtype]
+    return weight is None and data.size <= _MOST_PRINTED and dtypes.storage(of) == of.numpy
 
 
 class Case(NamedTuple):

@@ -7,6 +7,7 @@ from tripscope.onnx_import.outline import Node
 from tripscope.onnx_import.stored import StoredWeights
 from tripscope.onnx_import.trial import try_parser
 from tripscope_core.engine.bindings import tensorrt
+from tripscope_core.engine.build import Build
 from tripscope_core.engine.from_onnx import OnnxBlueprint, OnnxNetwork
 from tripscope_core.engine.network import Network, Options
 from tripscope_core.engine.onnx_parser import Refusal
@@ -26,15 +27,16 @@ class Parsing:
         self._blueprint, self._nodes, self._weights = blueprint, nodes, weights
         self._lock = threading.Lock()
 
-    def run(self) -> bool:
-        """Whether it was still to do."""
+    def run(self, build: Build | None = None) -> bool:
+        """Whether it was still to do. A build that has parsed the model spares it a trial of its own."""
         with self._lock:
             if self.network or self.error:
                 return False
             try:
                 tensorrt()
                 self._blueprint.check_external()
-                self._refuse(try_parser(self._blueprint))
+                if not (build and build.made_network()):
+                    self._refuse(try_parser(self._blueprint))
                 self.network = self._blueprint.network()
             except TripyException as error:
                 self.error = error

@@ -117,7 +117,7 @@ class OnnxModel(Model):
         return [diagnosis("note", "default-shape", f"{stated} {advice}", NO_STACK, None)]
 
     def _advance(self) -> bool:
-        tried = self._parsing.run()
+        tried = self._parsing.run(self._onnx_target.build)
         with self._reading:
             if self._parsing.error and not self._concluded:
                 self._concluded = True

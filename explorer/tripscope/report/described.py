@@ -6,8 +6,7 @@ from typing import Any
 from tripscope.report.tables import Json, Tables
 from tripscope_core import dtypes
 from tripscope_core.errors import TripyException
-from tripscope_core.mlir.codec import is_printed
-from tripscope_core.mlir.forms import Case
+from tripscope_core.mlir.forms import Case, is_printed
 from tripscope_core.trace import prims as p
 from tripscope_core.trace.graph import Dims, Graph, Op, Value
 from tripscope_core.trace.shape_rules import MAX_RANK
