@@ -1,5 +1,6 @@
 """Speed and memory with no GPU, as ratios within one run. Run with `make benchmark`."""
 
+import gc
 import subprocess
 import sys
 import tracemalloc
@@ -41,9 +42,16 @@ def scaling():
             x = tp.tanh(x + y)
         return x
 
+    def repeated(work, length):
+        """Both sides do as many ops, so that a machine whose speed wavers treats them alike."""
+        for _ in range(100_000 // length):
+            work(chain, info, info, length)
+            gc.collect()
+
     info = tp.InputInfo([(1, 4, 8), 16], tp.float32)
     for what, work in [("Tracing", tripscope.trace), ("Trace to network", lower)]:
-        short, long = medians(*(lambda n=n, f=work: f(chain, info, info, n) for n in (10_000, 100_000)), repeats=3)
+        ten, long = medians(*(lambda n=n, f=work: repeated(f, n) for n in (10_000, 100_000)), repeats=3)
+        short = ten / 10
         report(f"{what}, 100,000 ops / 10,000 ops", long / short, 12, f"{long:.2f} s, {short:.2f} s")
 
 

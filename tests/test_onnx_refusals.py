@@ -11,7 +11,7 @@ import tripscope
 from onnx_models import model_of, randoms, two_layers
 from support import assert_close
 from tripscope import tp
-from tripscope.onnx_import import files
+from tripscope.onnx_import import files, parsing
 
 
 def refused(x):
@@ -168,3 +168,12 @@ def test_any_bytes_open_or_are_refused(tmp_path):
         except tp.TripyException:
             outcomes.add(None)
     assert outcomes == {"damaged", None}
+
+
+def test_only_a_build_that_parsed_the_model_spares_it_the_trial(opened, monkeypatch):
+    tried, try_parser = [], parsing.try_parser
+    monkeypatch.setattr(parsing, "try_parser", lambda blueprint: tried.append(1) or try_parser(blueprint))
+    x = opened(model_of("(float[2] x) => (float[2] y) { y = Exp(x) }"))
+    assert x.report()["stages"][-1]["status"] == "ready" and tried == []
+    x = opened(model_of('(float[2] x) => (float[2] y) { ["bad"] y = my.Unknown(x) }'))
+    assert [each.kind for each in x.findings] == ["unsupported"] and tried == [1]
