@@ -6,7 +6,6 @@ from collections import Counter
 from functools import cached_property
 from typing import NamedTuple
 
-from tripscope_core import config
 from tripscope_core.collector import no_full_collections
 from tripscope_core.engine.from_mlir import ModuleTarget
 from tripscope_core.engine.network import Network, Options
@@ -31,10 +30,8 @@ class Lowering:
     """Makes a stage when it is asked to, from any thread. Stops at the first error, and keeps the stages before it."""
 
     def __init__(self, traced: Traced, optimization_level: int = 3) -> None:
-        if not (isinstance(optimization_level, int) and 0 <= optimization_level <= 5):
-            raise TripyException(f"optimization_level must be an int from 0 to 5, not {optimization_level!r}.")
         self.traced = traced
-        self.options = Options(optimization_level, config.allow_tf32)
+        self.options = Options.at_level(optimization_level)
         self._passes = {f"mlir:{each.name}": each for each in PIPELINE}
         self.stage_names = ["trace", "mlir", *self._passes, "network", "engine"]
         self.mlir: dict[str, MlirStage] = {}

@@ -130,7 +130,6 @@ class Build:
         start = time.perf_counter()
         with contextlib.closing(child.take()) as builder:
             status = self._send(builder, take_key)  # again: the weights are the user's arrays, and can change
-            self._tried.set()
             engine = self._collect(status, builder.plan, builder.log, time.perf_counter() - start)
             if store and keys == [keys[0]] * 2 and engine.layers:  # with no layers, a full disk may have cut the log
                 store.store(keys[0], {"plan": builder.plan, "log": builder.log}, engine.seconds)
@@ -168,7 +167,7 @@ class Build:
         return Engine(memory, layers, said["warning"], product_name(), seconds)
 
     def _crash(self, status: int, messages: list[str]) -> TripyException:
-        how = f"signal {-status}: {signal.strsignal(-status)}" if status < 0 else f"exit status {status}"
+        how = child.how_it_ended(status)
         if status in (-_SIGKILL, -signal.SIGTERM):
             advice = "The system does that when memory runs out. Explore or compile the model again to retry."
             return TripyException(f"TensorRT's builder was killed ({how}). {advice}", self._entry)

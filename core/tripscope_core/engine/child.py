@@ -2,11 +2,15 @@
 
 import mmap
 import os
+import pickle
+import signal
 import subprocess
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
 
 
 class Child:
@@ -41,6 +45,22 @@ class Child:
     def close(self) -> None:
         with self._files, suppress(BrokenPipeError), self.process:
             self.process.kill()
+
+
+def how_it_ended(status: int) -> str:
+    return f"signal {-status}: {signal.strsignal(-status)}" if status < 0 else f"exit status {status}"
+
+
+def receive_job() -> Any:
+    """For the child to call. From then on, it exits as soon as its standard input closes."""
+
+    def exit_with_parent() -> None:
+        os.read(0, 1)
+        os._exit(1)
+
+    job = pickle.load(sys.stdin.buffer)
+    threading.Thread(target=exit_with_parent, daemon=True).start()
+    return job
 
 
 _spares: list[Child] = []

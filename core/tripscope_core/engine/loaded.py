@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, NamedTuple
 
-import ml_dtypes
 import numpy as np
 
+from tripscope_core import dtypes
 from tripscope_core.engine import gpu
 from tripscope_core.engine.bindings import DTYPES, is_rtx, logged_errors, logger, product_name, tensorrt
 from tripscope_core.errors import TripyException
@@ -18,10 +18,7 @@ from tripscope_core.trace.inputs import Bounds
 #: How a plan of TensorRT-RTX starts. NVIDIA does not document it, so a test holds it to the pinned version.
 RTX_MAGIC = b"vtrt"
 _CHUNK = 8 << 20
-_NUMPY = {name: each.numpy for name, each in DTYPES.items()} | {
-    "UINT8": np.dtype(np.uint8),
-    "E8M0": np.dtype(ml_dtypes.float8_e8m0fnu),
-}
+_NUMPY = {name: each.numpy for name, each in (DTYPES | {"UINT8": dtypes.uint8, "E8M0": dtypes.e8m0}).items()}
 _FAULTS = {  # by EngineInvalidityDiagnostics
     "MALFORMED_ENGINE": "It is damaged, or is not a plan of TensorRT-RTX.",
     "VERSION_MISMATCH": "Another version of TensorRT-RTX built it. Install the same one on both machines.",

@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple, Protocol
 
+from tripscope_core import config
 from tripscope_core.dtypes import Array
 from tripscope_core.engine.bindings import is_rtx, logger, tensorrt
 from tripscope_core.engine.writer import Source
+from tripscope_core.errors import TripyException
 from tripscope_core.trace.graph import Op
 from tripscope_core.trace.inputs import DimensionInputInfo
 
@@ -13,6 +15,13 @@ from tripscope_core.trace.inputs import DimensionInputInfo
 class Options(NamedTuple):
     optimization_level: int
     allow_tf32: bool
+
+    @classmethod
+    def at_level(cls, level: int) -> "Options":
+        """With the rest as configured."""
+        if not (isinstance(level, int) and 0 <= level <= 5):
+            raise TripyException(f"optimization_level must be an int from 0 to 5, not {level!r}.")
+        return cls(level, config.allow_tf32)
 
 
 class Network:
@@ -37,17 +46,17 @@ class Network:
 
     def compile(self, options: Options, for_this_gpu: bool = False) -> Any:
         """The plan, or None. This can kill the process, so it is for the worker to call."""
-        trt, config = tensorrt(), self.builder.create_builder_config()
-        config.profiling_verbosity = trt.ProfilingVerbosity.DETAILED  # or the layers are not listed
-        config.max_aux_streams = 0  # or the list is strewn with signals and waits
-        config.builder_optimization_level = options.optimization_level
+        trt, settings = tensorrt(), self.builder.create_builder_config()
+        settings.profiling_verbosity = trt.ProfilingVerbosity.DETAILED  # or the layers are not listed
+        settings.max_aux_streams = 0  # or the list is strewn with signals and waits
+        settings.builder_optimization_level = options.optimization_level
         if not options.allow_tf32:
-            config.clear_flag(trt.BuilderFlag.TF32)
+            settings.clear_flag(trt.BuilderFlag.TF32)
         if for_this_gpu and is_rtx():  # the default targets leave out Turing, and do not name Hopper
-            config.num_compute_capabilities = 1
-            config.set_compute_capability(trt.ComputeCapability.CURRENT, 0)
-        config.add_optimization_profile(self.profile())
-        return self.builder.build_serialized_network(self.definition, config)
+            settings.num_compute_capabilities = 1
+            settings.set_compute_capability(trt.ComputeCapability.CURRENT, 0)
+        settings.add_optimization_profile(self.profile())
+        return self.builder.build_serialized_network(self.definition, settings)
 
     def profile(self) -> Any:
         profile = self.builder.create_optimization_profile()

@@ -6,26 +6,18 @@ the JSON of `[node, message]`. An empty message only says that the parser has co
 
 import json
 import os
-import pickle
-import sys
-import threading
 
+from tripscope_core.engine.child import receive_job
 from tripscope_core.engine.from_onnx import OnnxBlueprint, settled_layers
 from tripscope_core.engine.network import Network
 from tripscope_core.engine.onnx_parser import Refusal, parse
 from tripscope_core.errors import TripyException
 
 
-def _exit_with_parent() -> None:
-    os.read(0, 1)
-    os._exit(1)
-
-
 def main() -> None:
     output = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)  # the parser prints too
-    blueprint: OnnxBlueprint = pickle.load(sys.stdin.buffer)
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    blueprint: OnnxBlueprint = receive_job()
 
     def say(node: int | None, message: str = "") -> None:
         print(json.dumps([node, message]), file=output)

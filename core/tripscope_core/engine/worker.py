@@ -7,11 +7,10 @@ to standard error as lines of JSON. It exits as soon as its standard input close
 import contextlib
 import json
 import os
-import pickle
 import sys
-import threading
 
 from tripscope_core.engine.bindings import is_error, is_rtx, listening, tensorrt
+from tripscope_core.engine.child import receive_job
 from tripscope_core.engine.loaded import LoadedEngine
 from tripscope_core.errors import TripyException
 
@@ -29,18 +28,12 @@ def _relay(severity: str, message: str) -> None:
         _say("layers", message)
 
 
-def _exit_with_parent() -> None:
-    os.read(0, 1)
-    os._exit(1)
-
-
 def main() -> None:
     output = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever a library prints must not land in the plan
     with contextlib.suppress(TripyException):  # the job will meet it again
         tensorrt()  # which loads while the job is still being made
-    job = pickle.load(sys.stdin.buffer)
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    job = receive_job()
     try:
         network = job.blueprint.network()
         _say("made", "")

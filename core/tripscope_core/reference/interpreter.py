@@ -1,6 +1,7 @@
 """Evaluates a graph, of whichever stage."""
 
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -37,18 +38,31 @@ def _apply_anywhere(op: Op, operands: Sequence[Any]) -> list[Any]:
     return apply(op, list(map(on_cupy.fetched, operands))) if result is None else [result]
 
 
+def walk(
+    ops: Sequence[Op],
+    known: dict[Value, Array],
+    run: Callable[[Op, Sequence[Array]], list[Array]],
+    keep: Iterable[Value] = (),
+) -> Iterator[tuple[Op, list[Array], list[Array]]]:
+    """Yields each op with its operands and results. `known` gains each value, and loses it after its last use."""
+    last_user: dict[Value, Op | None] = {value: op for op in ops for value in (*op.results, *op.operands)}
+    last_user |= dict.fromkeys(keep)
+    for op in ops:
+        operands = [known[operand] for operand in op.operands]
+        results = run(op, operands)
+        known.update(zip(op.results, results, strict=True))
+        for value in (*op.operands, *op.results):
+            if last_user[value] is op:
+                known.pop(value, None)
+        yield op, operands, results
+
+
 def interpret(graph: Graph, inputs: Sequence[Array]) -> list[Array]:
     """The graph's outputs, as contiguous NumPy arrays of their own. A value is freed after its last use."""
-    last_user: dict[Value, Op | None] = {value: op for op in graph.ops for value in (*op.results, *op.operands)}
-    last_user |= dict.fromkeys(graph.outputs)
     values = {op.result: array for op, array in zip(graph.inputs, inputs, strict=True)}
     run = _apply_anywhere if on_cupy.is_wanted() else apply
     with np.errstate(all="ignore"):
-        for op in graph.ops:
-            values.update(zip(op.results, run(op, [values[operand] for operand in op.operands]), strict=True))
-            for value in (*op.operands, *op.results):
-                if last_user[value] is op:
-                    values.pop(value, None)
+        deque(walk(graph.ops, values, run, graph.outputs), maxlen=0)  # which holds on to no step
     taken = {id(array) for array in inputs} | {id(op.attrs.get("data")) for op in graph.ops}
     outputs = []
     for value in graph.outputs:

@@ -5,7 +5,6 @@ Each trial runs, in a child process, the very script that would be offered. So t
 
 import os
 import re
-import signal
 import subprocess
 import sys
 import tempfile
@@ -20,6 +19,7 @@ from tripscope.stages import Node
 from tripscope.subjects.subject import Subject
 from tripscope_core import dtypes
 from tripscope_core.engine.bindings import is_error
+from tripscope_core.engine.child import how_it_ended
 from tripscope_core.engine.script import FAILED, Feed, input_feeds, script_layers, write_script
 from tripscope_core.errors import TripyException
 from tripscope_core.files import StrPath, replacing
@@ -81,7 +81,7 @@ def run_script(script: str, waiting: Callable[[], None]) -> str:
             finally:
                 process.kill()
     if process.returncode < 0:
-        return f"The builder crashed (signal {-process.returncode}: {signal.strsignal(-process.returncode)})."
+        return f"The builder crashed ({how_it_ended(process.returncode)})."
     errors = [message for message in _ERROR.findall(said) if is_error("ERROR", message)]
     return f"TensorRT: {''.join(errors[:1])[:2000]}" if FAILED in said else ""
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tripscope.background import Progress
-from tripscope.debugging.evaluating import walk
+from tripscope.debugging.evaluating import evaluate
 from tripscope.debugging.outline import Outline
 from tripscope.debugging.session import Session
 from tripscope.debugging.statistics import is_float
@@ -16,6 +16,7 @@ from tripscope.stages import Node
 from tripscope_core.dtypes import Array
 from tripscope_core.engine import gpu
 from tripscope_core.errors import TripyException
+from tripscope_core.reference.interpreter import walk
 from tripscope_core.trace.graph import Graph
 
 #: Of an element plus the mean magnitude. The passes keep every bit, but a sum's order follows the layout in memory.
@@ -77,7 +78,7 @@ def difference(got: Array, want: Array, tolerances: Mapping[str, float], toleran
 
 def _outputs(graph: Graph, inputs: Sequence[Array], progress: Callable[[], None]) -> list[Array]:
     values = {op.result: array for op, array in zip(graph.inputs, inputs, strict=True)}
-    for _ in walk(graph.ops, values, graph.outputs):
+    for _ in walk(graph.ops, values, evaluate, graph.outputs):
         progress()
     return [values[value] for value in graph.outputs]
 

@@ -1,6 +1,6 @@
 """Running ops one at a time, for those who watch them."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ from tripscope_core import dtypes
 from tripscope_core.dtypes import Array
 from tripscope_core.reference.interpreter import apply
 from tripscope_core.trace import prims as p
-from tripscope_core.trace.graph import Op, Value
+from tripscope_core.trace.graph import Op
 
 
 class Stray(NamedTuple):
@@ -68,22 +68,3 @@ def in_float32(op: Op, operands: Sequence[Array]) -> list[Array]:
     types = [(dtypes.float32 if value.dtype in wide else value.dtype, value.dims) for value in op.results]
     widened = [array.astype(np.float32, copy=False) if value.dtype in wide else array for value, array in pairs]
     return evaluate(Op(op.prim, op.operands, op.attrs, types, op.origins), widened)
-
-
-def walk(
-    ops: Sequence[Op],
-    known: dict[Value, Array],
-    keep: Iterable[Value] = (),
-    run: Callable[[Op, Sequence[Array]], list[Array]] = evaluate,
-) -> Iterator[tuple[Op, list[Array], list[Array]]]:
-    """Yields each op with its operands and results. `known` gains each value, and loses it after its last use."""
-    last_user: dict[Value, Op | None] = {value: op for op in ops for value in (*op.results, *op.operands)}
-    last_user |= dict.fromkeys(keep)
-    for op in ops:
-        operands = [known[operand] for operand in op.operands]
-        results = run(op, operands)
-        known.update(zip(op.results, results, strict=True))
-        for value in (*op.operands, *op.results):
-            if last_user[value] is op:
-                known.pop(value, None)
-        yield op, operands, results

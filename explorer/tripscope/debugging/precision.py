@@ -7,11 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from tripscope.background import Progress
-from tripscope.debugging.evaluating import in_float32, is_narrow_float, walk
+from tripscope.debugging.evaluating import evaluate, in_float32, is_narrow_float
 from tripscope.debugging.families import EXACT, MOVING, QUANTIZING, REARRANGING
 from tripscope.debugging.masks import maskable
 from tripscope.stages import Node
 from tripscope_core.dtypes import Array
+from tripscope_core.reference.interpreter import walk
 from tripscope_core.trace import prims as p
 from tripscope_core.trace.graph import Graph, Op, Value
 
@@ -62,9 +63,9 @@ def compare_with_twin(
             return current[len(operands) :]  # so weights are widened only when they are used
         return in_float32(op, operands)
 
-    twins = walk(graph.ops, dict(zip(graph.inputs, inputs, strict=True)), run=twin)
+    twins = walk(graph.ops, dict(zip(graph.inputs, inputs, strict=True)), twin)
     with np.errstate(all="ignore"):
-        for op, operands, results in walk(graph.ops, dict(zip(graph.inputs, inputs, strict=True))):
+        for op, operands, results in walk(graph.ops, dict(zip(graph.inputs, inputs, strict=True)), evaluate):
             current[:] = [*operands, *results]
             for value, got, want in zip(op.results, results, next(twins)[2], strict=True):
                 if op.prim in REARRANGING:

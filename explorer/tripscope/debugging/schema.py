@@ -2,9 +2,10 @@
 
 from typing import Annotated, Literal
 
-from msgspec import UNSET, Meta, Struct, UnsetType, ValidationError, convert
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from tripscope.report.tables import Json
+from tripscope.timing.schema import conform
 
 Count = Annotated[int, Meta(ge=0, le=2**53)]
 Share = Annotated[float, Meta(ge=0, le=1)]
@@ -71,10 +72,7 @@ def _require(condition: bool, section: str, what: str) -> None:
 
 def check(report: Json) -> None:
     """Raises ValueError for a malformed section. The report's own fields must be valid."""
-    try:
-        convert(report, _Sections)
-    except (ValidationError, OverflowError) as error:
-        raise ValueError(str(error)) from None
+    conform(report, _Sections)
     sizes = {stage["name"]: len(stage["nodes"]) for stage in report["stages"] if stage["status"] == "ready"}
     absent = "refers to a node that is not there"
     _require("debugger" not in report, "debugger", "belongs to a live widget")

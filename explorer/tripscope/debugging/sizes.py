@@ -9,11 +9,12 @@ import numpy as np
 
 from tripscope.background import Progress
 from tripscope.debugging.diagnosis import Remark, title
-from tripscope.debugging.evaluating import evaluate, stray_indices, walk
+from tripscope.debugging.evaluating import evaluate, stray_indices
 from tripscope.debugging.numerical import describe_stray
 from tripscope_core import dtypes
 from tripscope_core.dtypes import Array
 from tripscope_core.errors import TripyException
+from tripscope_core.reference.interpreter import walk
 from tripscope_core.trace import prims as p
 from tripscope_core.trace.graph import Graph, Op, Value, ancestors
 from tripscope_core.trace.inputs import DimensionInputInfo
@@ -130,7 +131,7 @@ class _Checker:
             self._seed(value.op, shapes, known, skipped)
         try:
             with np.errstate(all="ignore"):
-                for _ in walk(ops, known, wanted, evaluate):
+                for _ in walk(ops, known, evaluate, wanted):
                     pass
         except TripyException:  # a run of the examples reports it
             return

@@ -7,12 +7,13 @@ import numpy as np
 
 from tripscope.background import Progress
 from tripscope.debugging.diagnosis import Remark
-from tripscope.debugging.evaluating import walk
+from tripscope.debugging.evaluating import evaluate
 from tripscope.debugging.families import REARRANGING
 from tripscope.debugging.numerical import Watcher
 from tripscope.debugging.statistics import Statistics, summarize
 from tripscope_core.dtypes import Array
 from tripscope_core.errors import TripyException
+from tripscope_core.reference.interpreter import walk
 from tripscope_core.reference.layers.declaring import UNKNOWN
 from tripscope_core.trace import prims as p
 from tripscope_core.trace.graph import Graph, Op, Value
@@ -67,7 +68,7 @@ class Surveyor:
             for op, array in zip(graph.inputs, self._inputs, strict=True):
                 see(op, [], [array])
             try:
-                for step in walk(graph.ops, dict(zip(graph.inputs, self._inputs, strict=True))):
+                for step in walk(graph.ops, dict(zip(graph.inputs, self._inputs, strict=True)), evaluate):
                     see(*step)
                     done += 1
                     progress(done / len(graph.ops), label)

@@ -7,8 +7,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from tripscope.background import Progress, unwatched
-from tripscope.debugging.evaluating import walk
+from tripscope.debugging.evaluating import evaluate
 from tripscope_core.dtypes import Array
+from tripscope_core.reference.interpreter import walk
 from tripscope_core.trace import prims as p
 from tripscope_core.trace.graph import Graph, Op, Value, ancestors
 
@@ -42,7 +43,7 @@ class Values:
             ops = ancestors([value], known=self._has)
             needed = {value, *(operand for op in ops for operand in op.operands)}
             known = {each: self._recall(each) for each in needed if self._has(each.op)}
-            for done, (op, _, results) in enumerate(walk(ops, known, [value])):
+            for done, (op, _, results) in enumerate(walk(ops, known, evaluate, [value])):
                 for result, array in zip(op.results, results, strict=True):
                     self._keep(result, array)
                 self._trim()

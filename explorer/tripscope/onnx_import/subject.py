@@ -18,7 +18,7 @@ from tripscope.onnx_import.stored import StoredWeights
 from tripscope.onnx_import.values import node_results, tensors_by_port
 from tripscope.report.tables import Json
 from tripscope.subjects.model import Model
-from tripscope_core import config, dtypes
+from tripscope_core import dtypes
 from tripscope_core.collector import no_full_collections
 from tripscope_core.engine.bindings import is_installed
 from tripscope_core.engine.from_onnx import OnnxBlueprint, Owners, stamp
@@ -49,9 +49,7 @@ def open_onnx(
 
     A model that NVIDIA's parser refuses still opens, with the refused nodes marked.
     """
-    if not (isinstance(optimization_level, int) and 0 <= optimization_level <= 5):
-        raise TripyException(f"optimization_level must be an int from 0 to 5, not {optimization_level!r}.")
-    file, options = Path(path), Options(optimization_level, config.allow_tf32)
+    file, options = Path(path), Options.at_level(optimization_level)
     try:
         with no_full_collections():
             return OnnxModel(read_model(file), file.absolute(), shapes, examples, options)

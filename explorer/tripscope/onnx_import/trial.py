@@ -3,9 +3,8 @@
 import contextlib
 import json
 import pickle
-import signal
 
-from tripscope_core.engine.child import Child
+from tripscope_core.engine.child import Child, how_it_ended
 from tripscope_core.engine.from_onnx import OnnxBlueprint
 from tripscope_core.engine.onnx_parser import Refusal
 
@@ -22,6 +21,6 @@ def try_parser(blueprint: OnnxBlueprint) -> list[Refusal]:
         said = [json.loads(line) for line in child.plan if line.endswith(b"\n")]
     refusals = [Refusal(*words) for words in said if words[1]]
     if status:
-        how = f"signal {-status}: {signal.strsignal(-status)}" if status < 0 else f"exit status {status}"
+        how = how_it_ended(status)
         refusals.append(Refusal(said[-1][0] if said and not said[-1][1] else None, f"The parser crashed ({how})."))
     return refusals

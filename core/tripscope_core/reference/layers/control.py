@@ -1,13 +1,14 @@
 """Loops and conditionals. Each is one op, which holds the ops inside it, and whose operands are all that those take."""
 
 import itertools
+from collections import deque
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tripscope_core.dtypes import Array
-from tripscope_core.reference.interpreter import apply
+from tripscope_core.reference.interpreter import apply, walk
 from tripscope_core.reference.layers.declaring import Shape, as_first, primitive
 from tripscope_core.trace.graph import Op, Value
 from tripscope_core.trace.shape_rules import Facts
@@ -21,12 +22,7 @@ class Block(NamedTuple):
     def run(self, outer: dict[Value, Array]) -> list[Array]:
         """A value is freed after its last use, since a branch may hold a whole model."""
         values = dict(outer)
-        last_user = {value: op for op in self.ops for value in op.operands} | dict.fromkeys(self.outputs)
-        for op in self.ops:
-            values.update(zip(op.results, apply(op, [values[each] for each in op.operands]), strict=True))
-            for value in op.operands:
-                if last_user[value] is op:
-                    values.pop(value, None)
+        deque(walk(self.ops, values, apply, self.outputs), maxlen=0)
         return [values[value] for value in self.outputs]
 
 

@@ -5,7 +5,7 @@ import type { Host, View } from "../feature";
 import type { Stage } from "../report";
 import type { Pick } from "../selection";
 import { Breakpoints } from "./breakpoints";
-import { button } from "./buttons";
+import { icon } from "../icons";
 import { requestSurvey } from "./sections";
 import { counterpart, type Cursor, endsOfRuns, modulePath, stopsOf, stride, type Stride } from "./stepping";
 
@@ -33,13 +33,13 @@ export class Controls implements View {
     const title = "How far a step goes. A step by module goes over a whole module, or else by line.";
     this.strides = h("select", { "aria-label": "Step by", title }, ...options);
     const buttons = (this.buttons = {
-      ",": button("back", "Step back", () => this.step(this.strides.value as Stride, -1), ","),
-      ".": button("forward", "Step forward", () => this.step(this.strides.value as Stride, 1), "."),
-      i: button("into", "Step into the next module", () => this.step("into", 1), "i"),
-      o: button("out", "Step out of this module", () => this.step("out", 1), "o"),
-      c: button("run", "Run to the next breakpoint", () => this.run(1), "c"),
-      d: button("lower", "Step down to the next stage", () => this.cross(1), "d"),
-      u: button("raise", "Step up to the stage before", () => this.cross(-1), "u"),
+      ",": icon("back", "Step back", () => this.step(this.strides.value as Stride, -1), ","),
+      ".": icon("forward", "Step forward", () => this.step(this.strides.value as Stride, 1), "."),
+      i: icon("into", "Step into the next module", () => this.step("into", 1), "i"),
+      o: icon("out", "Step out of this module", () => this.step("out", 1), "o"),
+      c: icon("run", "Run to the next breakpoint", () => this.run(1), "c"),
+      d: icon("lower", "Step down to the next stage", () => this.cross(1), "d"),
+      u: icon("raise", "Step up to the stage before", () => this.cross(-1), "u"),
     });
     const group = (...children: HTMLElement[]) => h("div", {}, ...children);
     this.element = h(

@@ -3,7 +3,8 @@
 import { type Child, choice, count, grouped, h, prose } from "../dom";
 import type { Host, Row, View } from "../feature";
 import { stageTitle } from "../report";
-import { button, redraw } from "./buttons";
+import { icon } from "../icons";
+import { redraw } from "./buttons";
 import { histogram } from "./histogram";
 import { figure, infinities, size } from "./numbers";
 import { examplesAdvice, hasExamples, requestSurvey, sections, type Tensor, tensorsOf } from "./sections";
@@ -112,9 +113,9 @@ export class ValuesView implements View {
           h(
             "div",
             { class: "dbg-pager" },
-            button("previous", "The selection's previous op", turn(-1)),
+            icon("previous", "The selection's previous op", turn(-1)),
             `${at + 1} of ${grouped(nodes.length)}`,
-            button("next", "The selection's next op", turn(1)),
+            icon("next", "The selection's next op", turn(1)),
           ),
       ),
       h("p", { class: "hint" }, `${where} · interpreted`, other.name === "engine" && ", and not read from the engine"),
