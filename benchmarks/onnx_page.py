@@ -59,11 +59,18 @@ def with_netron(model):
             server.kill()
 
 
-def with_tripscope(model):
+def with_tripscope(model, cache):
     """The command's exit status is 0 only if the engine was built."""
-    page, launched = model.with_suffix(".html"), time.perf_counter()
-    subprocess.run([sys.executable, "-m", "tripscope", model, "-o", page], check=True, stdout=subprocess.DEVNULL)
+    page, settings = model.with_suffix(".html"), {"TRIPSCOPE_CACHE_MB": "", "TRIPSCOPE_CACHE_DIR": cache}
+    command, launched = [sys.executable, "-m", "tripscope", model, "-o", page], time.perf_counter()
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL, env=os.environ | settings)
     return draw(page.as_uri(), ".canvas .box", launched)
+
+
+def one_round(model):
+    """The first run builds the engine and fills an empty cache. The second finds it there."""
+    with tempfile.TemporaryDirectory() as cache:
+        return with_tripscope(model, cache), with_netron(model), with_tripscope(model, cache)
 
 
 def main():
@@ -72,11 +79,11 @@ def main():
         model = Path(shutil.copy(model, Path(folder, "model.onnx")))  # Netron does not follow the cache's links
         # A first round leaves both with compiled bytecode, as an installed package has.
         os.environ.update(PYTHONDONTWRITEBYTECODE="", PYTHONPYCACHEPREFIX=folder)
-        rounds = [(with_tripscope(model), with_netron(model)) for _ in range(1 + ROUNDS)][1:]
-    for what, (ours, theirs) in zip(["with", "without"], np.median(rounds, 0).T, strict=True):
-        report(
-            f"ONNX to page / Netron, {what} starting the browser", ours / theirs, 1.5, f"{ours:.2f} s, {theirs:.2f} s"
-        )
+        rounds = [one_round(model) for _ in range(1 + ROUNDS)][1:]
+    for what, (built, theirs, cached) in zip(["with", "without"], np.median(rounds, 0).T, strict=True):
+        times = f"{built:.2f} s, {theirs:.2f} s"
+        report(f"ONNX to page / Netron, {what} the browser's start", built / theirs, 1.5, times)
+        report("The same, with the engine in the cache", cached / theirs, detail=f"{cached:.2f} s")
 
 
 if __name__ == "__main__":

@@ -46,7 +46,7 @@ def page(browser):
     opened.on("pageerror", lambda error: errors.append(error.stack or str(error)))
     yield opened
     opened.close()
-    assert not [error for error in errors if "blob:" in error]  # our code runs from a blob
+    assert not [error for error in errors if "blob:" in error or "file:" in error]  # the rest are Jupyter's
 
 
 @pytest.fixture

@@ -192,6 +192,8 @@ def test_the_environment_moves_bounds_and_switches_off_the_cache(monkeypatch, tm
 
 @pytest.mark.gpu
 def test_a_cached_engine_runs(engine_cache):
+    if not cache.configured():
+        pytest.skip("the cache needs blake3 and platformdirs")
     rows, explorations = np.ones((2, 64), np.float32), [explore(), explore()]
     for x in explorations:
         assert x.run(rows)[0].tolist() == (rows * 64).tolist()

@@ -1,5 +1,6 @@
 """The `tripscope` command."""
 
+import gc
 import importlib
 import io
 import json
@@ -8,7 +9,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import nullcontext
 
-from tripscope.command.arguments import is_onnx, parse
+from tripscope.command.arguments import is_onnx, is_script, parse
 from tripscope.command.progress import StatusLine
 
 _INTERRUPTED = 130
@@ -24,7 +25,7 @@ def _print(text: str) -> str | None:
     return None
 
 
-def _explore(words: Sequence[str]) -> int:
+def _explore(words: Sequence[str], exits: bool) -> int:
     options = parse(words)
     from tripscope_core.engine.child import started_early
 
@@ -41,6 +42,8 @@ def _explore(words: Sequence[str]) -> int:
         outcome.failures.append(Failure(FAILED, trouble))
     for failure in outcome.failures:
         print(*map(escaped, f"error: {failure.message}".split("\n")), sep="\n", file=sys.stderr)
+    if exits and not is_script(options.file):  # a script's objects may have files to flush
+        gc.freeze()  # or Python spends a fifth of a second on taking the model apart
     return outcome.status
 
 
@@ -51,7 +54,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         if words[:1] in (["doctor"], ["profile"]):
             return int(importlib.import_module(f"tripscope.command.{words[0]}").main(words[1:]))
-        return _explore(words)
+        return _explore(words, exits=argv is None)
     except KeyboardInterrupt:
         print("tripscope: interrupted", file=sys.stderr)
         return _INTERRUPTED

@@ -1,4 +1,5 @@
-// Makes one module. The layout worker is bundled first, and goes into it gzipped, so that the page need not parse it.
+// Makes one module for the widget and one for the saved page. The layout worker is bundled first, and goes into each
+// gzipped, so that the main thread need not parse it.
 import { gzipSync } from "node:zlib";
 import { build } from "esbuild";
 
@@ -13,8 +14,8 @@ const worker = await build({
 
 await build({
   ...shared,
-  entryPoints: ["src/index.ts"],
-  outfile: "../tripscope_widgets/static/explorer.js",
+  entryPoints: ["src/widget.ts", "src/page.ts"],
+  outdir: "../tripscope_widgets/static",
   format: "esm",
   loader: { ".css": "text" },
   define: { PACKED_WORKER: JSON.stringify(gzipSync(worker.outputFiles[0].contents).toString("base64")) },

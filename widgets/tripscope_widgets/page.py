@@ -6,9 +6,9 @@ import re
 import zlib
 from collections.abc import Callable, Sequence
 
-from tripscope_widgets.payload import BUNDLE, Json, compress, decode, encode, join, split, unpack
+from tripscope_widgets.payload import BUNDLES, Json, decode, encode, join, split, unpack
 
-# Every payload is base64, so nothing in one can be taken for markup.
+# Every payload is base64, so nothing in one can be taken for markup. In the code, esbuild escapes `</script`.
 _TEMPLATE = """<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -21,13 +21,7 @@ _TEMPLATE = """<!doctype html>
 <p id="tripscope-notice" style="margin: 40vh 0 0; color: gray; font: 13px system-ui; text-align: center">
 The explorer is loading. If it does not appear, JavaScript is off or this file is cut short.</p>
 {parts}
-<script id="tripscope-code" type="application/gzip;base64">{code}</script>
-<script type="module">
-const packed = await fetch(`data:;base64,${{document.getElementById("tripscope-code").textContent}}`);
-const code = await new Response(packed.body.pipeThrough(new DecompressionStream("gzip"))).blob();
-const url = URL.createObjectURL(new Blob([code], {{ type: "text/javascript" }}));
-await (await import(url)).mountPage(document.body);
-</script>
+<script type="module">{code}</script>
 </html>
 """
 _PART = '<script type="application/gzip;base64" data-report="{}" data-part="{}">{}</script>'
@@ -44,7 +38,7 @@ def render_page(reports: Sequence[Json]) -> str:
     return _TEMPLATE.format(
         title=html.escape("".join(each if each.isprintable() else " " for each in title)),
         parts="\n".join(parts),
-        code=base64.b64encode(compress(BUNDLE.read_bytes())).decode(),
+        code=(BUNDLES / "page.js").read_text("utf-8"),
     )
 
 

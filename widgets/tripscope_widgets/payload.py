@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-BUNDLE = Path(__file__).parent / "static" / "explorer.js"
+BUNDLES = Path(__file__).parent / "static"
 
 Json = dict[str, Any]
 

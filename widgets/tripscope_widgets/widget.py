@@ -7,14 +7,15 @@ from typing import Any
 import anywidget
 import traitlets
 
-from tripscope_widgets.payload import BUNDLE, Json, encode, split
+from tripscope_widgets.payload import BUNDLES, Json, encode, split
 from tripscope_widgets.selection import checked
 
 
 class Explorer(anywidget.AnyWidget):
     """`selection` can be read, set and observed. `tripscope_widgets.selection` gives its forms."""
 
-    _esm = BUNDLE.read_text("utf-8")  # given the path, anywidget would keep every widget, to reload it
+    # Given the path, anywidget would keep every widget, to reload it.
+    _esm = (BUNDLES / "widget.js").read_text("utf-8")
     selection: Any = traitlets.Dict(None, allow_none=True).tag(sync=True)
     height = traitlets.Int(720, min=360, help="In pixels").tag(sync=True)
     # Each part of the report is a trait too, so that only a changed one is sent. This gives their revisions.

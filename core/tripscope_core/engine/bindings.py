@@ -29,6 +29,7 @@ DATA_TYPES = {
 }
 DTYPES = {name: each for each, name in DATA_TYPES.items()}
 _listeners: dict[int, Listener] = {}  # by thread
+_names: dict[tuple[type, int], str] = {}
 
 
 def _standard() -> Any:
@@ -72,6 +73,12 @@ def implement(interface: str, **methods: Callable[..., Any]) -> Any:
     return type(interface[1:], (getattr(tensorrt(), interface),), members)()
 
 
+def name_of(member: Any) -> str:
+    """Of a member of one of TensorRT's enums, whose own `name` searches through all the members each time."""
+    key = type(member), int(member)
+    return _names.get(key) or _names.setdefault(key, member.name)
+
+
 def data_type(of: dtypes.dtype) -> Any:
     return getattr(tensorrt().DataType, DATA_TYPES[of])
 
@@ -88,7 +95,7 @@ def logger() -> Any:
     def log(severity: Any, message: str) -> None:
         own = _listeners.get(threading.get_ident())
         for listener in [own] if own else list(_listeners.values()):  # TensorRT has threads of its own
-            listener(severity.name, message)
+            listener(name_of(severity), message)
 
     return implement("ILogger", log=log)
 

@@ -132,7 +132,7 @@ class Build:
             status = self._send(builder, take_key)  # again: the weights are the user's arrays, and can change
             engine = self._collect(status, builder.plan, builder.log, time.perf_counter() - start)
             if store and keys == [keys[0]] * 2 and engine.layers:  # with no layers, a full disk may have cut the log
-                store.store(keys[0], {"plan": builder.plan, "log": builder.log}, engine.seconds)
+                store.store_in_background(keys[0], {"plan": builder.plan, "log": builder.log}, engine.seconds)
         return engine
 
     def _send(self, builder: child.Child, when_sent: Callable[[], None]) -> int:

@@ -4,13 +4,15 @@ An entry is one ZIP file, which appears by a rename and is never changed, so pro
 Nothing depends on the cache: an entry that cannot be read is a miss, and one that cannot be written is dropped.
 """
 
-import hashlib
+import importlib.util
 import os
 import pickle
 import re
 import shutil
 import sys
+import threading
 import time
+import weakref
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -29,6 +31,7 @@ DEFAULT_MEGABYTES = 4000
 _ENTRY_NAME = re.compile(r"[0-9a-f]{64}\.zip")
 _SECONDS_UNTIL_ABANDONED = 600  # for a draft that nobody writes to: its process was killed
 _CHUNK = 1 << 20
+_storing: weakref.WeakValueDictionary[str, threading.Thread] = weakref.WeakValueDictionary()  # by key
 
 
 def _own_code(job: "Job") -> Iterator[bytes]:
@@ -49,9 +52,11 @@ def _gpu() -> str:
 
 def key_of(job: "Job") -> str:
     """A digest of everything that affects the build."""
+    from blake3 import blake3  # hashlib's are 3 to 15 times slower, and every build waits for its key
+
     settings = {name: value for name, value in job._asdict().items() if name != "blueprint"}
     machine = product_name(), _gpu(), os.environ.get("NVIDIA_TF32_OVERRIDE")
-    digest = hashlib.sha256()  # the quickest in hashlib, where the processor has instructions for it
+    digest = blake3()
     for parts in ([pickle.dumps(settings), repr(machine).encode()], _own_code(job), job.blueprint.contents()):
         for part in parts:
             digest.update(memoryview(part).nbytes.to_bytes(8))
@@ -68,6 +73,8 @@ class Cache(NamedTuple):
 
         They are copies, so nothing that later happens to the entry can harm an engine that is in use.
         """
+        if thread := _storing.get(key):
+            thread.join()
         path = self.folder / f"{key}.zip"
         if not os.path.isfile(path):
             return None
@@ -104,6 +111,22 @@ class Cache(NamedTuple):
                         shutil.copyfileobj(file, member, _CHUNK)
             self._shrink(self.capacity)  # another process may have taken the same room
 
+    def store_in_background(self, key: str, files: Mapping[str, IO[bytes]], seconds: float) -> None:
+        """The caller may close the files at once. A `fetch` of this key waits for it, and so does Python's exit."""
+
+        def work(copies: dict[str, IO[bytes]]) -> None:
+            try:
+                self.store(key, copies, seconds)
+            finally:
+                for file in copies.values():
+                    file.close()
+
+        with suppress(OSError, RuntimeError):  # no more files or threads are to be had
+            copies = {name: os.fdopen(os.dup(file.fileno()), "rb") for name, file in files.items()}
+            thread = threading.Thread(target=work, args=[copies], name="tripscope cache", daemon=False)
+            thread.start()
+            _storing[key] = thread
+
     def _shrink(self, room: float) -> None:
         """Removes the entries that were used longest ago, and touches no file that the cache did not make."""
         entries = []
@@ -126,12 +149,11 @@ def configured() -> Cache | None:
     megabytes = os.environ.get("TRIPSCOPE_CACHE_MB", "").strip() or str(DEFAULT_MEGABYTES)
     if not re.fullmatch(r"[0-9]+(\.[0-9]*)?", megabytes):
         raise TripyException(f"TRIPSCOPE_CACHE_MB must be a number of megabytes, or 0 for no cache, not {megabytes!r}.")
-    if not float(megabytes):
+    # The sources also run uninstalled, on a bare GPU machine.
+    if not float(megabytes) or not all(map(importlib.util.find_spec, ("blake3", "platformdirs"))):
         return None
     if not (folder := os.environ.get("TRIPSCOPE_CACHE_DIR")):
-        try:
-            import platformdirs
-        except ImportError:  # the sources also run uninstalled, on a bare GPU machine
-            return None
+        import platformdirs
+
         folder = platformdirs.user_cache_dir("tripscope", appauthor=False)
     return Cache(Path(os.path.expanduser(folder), "engines").absolute(), float(megabytes) * 1e6)

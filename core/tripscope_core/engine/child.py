@@ -12,6 +12,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
+_PIPE_BYTES = 1 << 20  # the most that Linux allows by default. Weights pass through twice as fast as with its 64 KiB.
+
 
 class Child:
     """It waits for its job. What it writes goes to files with no name, so nothing is ever left behind."""
@@ -34,6 +36,11 @@ class Child:
                 start_new_session=True,  # interrupting another cell should not end this build
             )
             self._files = files.pop_all()
+        if sys.platform == "linux" and self.process.stdin:
+            import fcntl
+
+            with suppress(OSError):  # the user's pipes have used up their allowance
+                fcntl.fcntl(self.process.stdin, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
 
     def has_said(self, words: bytes) -> bool:
         """It reads through a mapping, because the log's position is shared with the process."""

@@ -51,6 +51,7 @@ class Owners(NamedTuple):
 class OnnxBlueprint:
     name: str
     model: bytes
+    lent: dict[str, Array]  # the bytes of the initializers that `model` has no data for
     path: str  # external data is found beside it
     external: dict[str, tuple[int, ...]]  # the stamp of each file of that data
     inputs: list[Op]
@@ -68,6 +69,7 @@ class OnnxBlueprint:
         self.check_external()
         yield repr(([op.attrs["info"] for op in self.inputs], self.values)).encode()
         yield self.model
+        yield from (data.data for data in self.lent.values())
         for path in self.external:
             with open(path, "rb") as file:
                 yield from iter(lambda: file.read(_CHUNK), b"")
@@ -87,7 +89,7 @@ class OnnxNetwork(Network):
         self._blueprint, definition = blueprint, self.definition
         #: Like `arrays`, for the kernels (1) and the biases (2) of convolutions.
         self.parameters: dict[int, dict[int, Array]] = {1: {}, 2: {}}
-        self._parser, refusals = parse(definition, blueprint.model, blueprint.path)
+        self._parser, refusals = parse(definition, blueprint.model, blueprint.lent, blueprint.path)
         if refusals:
             raise TripyException(f"NVIDIA's parser refused the model: {refusals[0].message}", NO_STACK)
         self.inputs = blueprint.inputs

@@ -2,9 +2,10 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+from tripscope_core.dtypes import Array
 from tripscope_core.engine.bindings import is_error, listening, logger, tensorrt
 
 #: The parser is given a model whose nodes have been renamed to this form, since their own names may be absent or equal.
@@ -44,9 +45,16 @@ def _refusal(error: Any, by_check: bool) -> Refusal:
 
 
 def parse(
-    definition: Any, model: bytes, path: str, reaching: Callable[[int], None] = lambda node: None
+    definition: Any,
+    model: bytes,
+    lent: Mapping[str, Array],
+    path: str,
+    reaching: Callable[[int], None] = lambda node: None,
 ) -> tuple[Any, list[Refusal]]:
-    """Fills the network, and gives the parser, which owns the weights. A malformed model can kill the process."""
+    """Fills the network, and gives the parser. A malformed model can kill the process.
+
+    The network points into `lent`, and into the parser for all other weights, so both must outlive it.
+    """
     by_check = True
 
     def listen(severity: str, message: str) -> None:
@@ -57,6 +65,10 @@ def parse(
 
     with listening(listen):
         parser = tensorrt().OnnxParser(definition, logger())
-        parsed = parser.parse(model, os.fsencode(path))
+        parsed = (
+            parser.load_model_proto(model, os.fsencode(path))
+            and all(parser.load_initializer(name, data.ctypes.data, data.size) for name, data in lent.items())
+            and parser.parse_model_proto()
+        )
     refusals = [_refusal(parser.get_error(index), by_check) for index in range(parser.num_errors)]
     return parser, [] if parsed else refusals or [Refusal(None, "The parser gave no reason.")]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from tripscope_core.engine.bindings import tensorrt
+from tripscope_core.engine.bindings import name_of, tensorrt
 from tripscope_core.errors import TripyException
 
 _INTERFACES = {"CONDITIONAL_INPUT": "IIfConditionalInputLayer", "CONDITIONAL_OUTPUT": "IIfConditionalOutputLayer"}
@@ -11,7 +11,7 @@ CLOSERS = ("LOOP_OUTPUT", "CONDITIONAL_OUTPUT")
 
 
 def kind_of(layer: Any) -> str:
-    return str(tensorrt().ILayer.type.fget(layer).name)  # some layers have a `type` of their own
+    return name_of(tensorrt().ILayer.type.fget(layer))  # some layers have a `type` of their own
 
 
 def typed_layers(definition: Any) -> list[Any]:

@@ -1,16 +1,19 @@
 """Reads the model's file, holds it to the limits, and finds its external data."""
 
 import graphlib
+import math
 import os
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import onnx
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped,unused-ignore]
 
-from tripscope_core.engine.onnx_graphs import all_nodes, subgraphs
+from tripscope.onnx_import.splitting import split
+from tripscope_core.dtypes import Array
+from tripscope_core.engine.onnx_graphs import ELEMENTS, all_nodes, subgraphs
 from tripscope_core.errors import TripyException
 from tripscope_core.files import check_readable
 
@@ -30,12 +33,14 @@ def text(field: str | bytes) -> str:
     return field
 
 
-def read_model(path: Path) -> onnx.ModelProto:
+def read_model(path: Path) -> tuple[onnx.ModelProto, dict[str, Array]]:
+    """The model, and by name the bytes of its large initializers, which it then lacks."""
     check_readable(path)
     if (size := path.stat().st_size) > MOST_BYTES:
         raise Malformed(f"it has {size:,} bytes, and the limit is {MOST_BYTES:,}. Save the weights as external data")
-    data = np.fromfile(path, np.uint8).data  # quicker than `bytes`, because NumPy asks for huge pages
-    if bytes(data[:100]).startswith(b"version https://git-lfs"):
+    with path.open("rb") as file:
+        data, by_token = split(file, size)
+    if data.startswith(b"version https://git-lfs"):
         raise Malformed("it is a Git LFS pointer, not the model. Fetch that with `git lfs pull`")
     try:
         model: onnx.ModelProto = onnx.ModelProto.FromString(data)
@@ -44,7 +49,31 @@ def read_model(path: Path) -> onnx.ModelProto:
     if not model.graph.output:
         raise Malformed("it is not an ONNX model, or its graph has no outputs")
     _check_size(model)
-    return model
+    return model, _lendable(model, by_token)
+
+
+def _lendable(model: onnx.ModelProto, by_token: dict[bytes, Array]) -> dict[str, Array]:
+    """The weights that NVIDIA's parser can be lent by name. The others go back into the model."""
+    names, weights = Counter(tensor.name for tensor in _tensors(model)) if by_token else {}, {}
+    for tensor in model.graph.initializer:
+        if (data := by_token.get(tensor.raw_data)) is None:
+            continue
+        name = text(tensor.name)
+        is_named = name and "\0" not in name and names[name] == 1  # in subgraphs and attributes too
+        if is_named and tensor.data_location != onnx.TensorProto.EXTERNAL and _bytes_of(tensor) == data.size:
+            tensor.ClearField("raw_data")
+            weights[name] = data
+        else:
+            tensor.raw_data = data.tobytes()
+    return weights
+
+
+def _bytes_of(tensor: onnx.TensorProto) -> int | None:
+    """None if it is malformed, or packs two elements into a byte."""
+    of = ELEMENTS.get(tensor.data_type)
+    if not of or of.itemsize < 1 or len(tensor.dims) > 8 or min(tensor.dims, default=0) < 0:
+        return None
+    return math.prod(tensor.dims) * onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type).itemsize
 
 
 def _entries(graph: onnx.GraphProto) -> int:

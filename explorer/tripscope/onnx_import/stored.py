@@ -12,8 +12,8 @@ from tripscope_core.engine.onnx_graphs import all_graphs, all_nodes
 
 
 class StoredWeights:
-    def __init__(self, model: bytes, outline: Outline, folder: Path) -> None:
-        self._model, self._nodes, self._folder = model, outline.nodes, folder
+    def __init__(self, model: bytes, lent: dict[str, Array], outline: Outline, folder: Path) -> None:
+        self._model, self._lent, self._nodes, self._folder = model, lent, outline.nodes, folder
 
     @cached_property
     def _tensors(self) -> dict[str, list[onnx.TensorProto]]:
@@ -34,6 +34,9 @@ class StoredWeights:
         if len(found) != 1:
             return None
         tensor = found[0]
+        if tensor.name in self._lent:
+            array = self._lent[tensor.name].view(onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type))
+            return array.reshape(tensor.dims) if array.dtype in dtypes.ANY_BY_NUMPY else None
         if tensor.data_location == onnx.TensorProto.EXTERNAL:  # onnx's own reader refuses the links that we allow
             entries = {entry.key: entry.value for entry in tensor.external_data}
             with (self._folder / entries["location"]).open("rb") as file:

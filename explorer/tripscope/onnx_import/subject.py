@@ -20,6 +20,7 @@ from tripscope.report.tables import Json
 from tripscope.subjects.model import Model
 from tripscope_core import dtypes
 from tripscope_core.collector import no_full_collections
+from tripscope_core.dtypes import Array
 from tripscope_core.engine.bindings import is_installed
 from tripscope_core.engine.from_onnx import OnnxBlueprint, Owners, stamp
 from tripscope_core.engine.gpu import AnyArray, to_host
@@ -52,7 +53,7 @@ def open_onnx(
     file, options = Path(path), Options.at_level(optimization_level)
     try:
         with no_full_collections():
-            return OnnxModel(read_model(file), file.absolute(), shapes, examples, options)
+            return OnnxModel(*read_model(file), file.absolute(), shapes, examples, options)
     except (Malformed, OSError) as error:
         raise refusal(file, error) from None
 
@@ -60,7 +61,9 @@ def open_onnx(
 class OnnxModel(Model):
     borrowing = ("onnx",)
 
-    def __init__(self, model: onnx.ModelProto, path: Path, shapes: Any, examples: Any, options: Options) -> None:
+    def __init__(
+        self, model: onnx.ModelProto, lent: dict[str, Array], path: Path, shapes: Any, examples: Any, options: Options
+    ) -> None:
         """Changes `model`, and does not keep it."""
         super().__init__(path.stem.encode(errors="replace").decode(), ["onnx", "network", "engine"])
         self.tables = tables = RecordedTables()
@@ -83,9 +86,9 @@ class OnnxModel(Model):
         by_name = dict(zip((each.name for each in declared), ops, strict=False))
         inputs = [_input_op(each, by_name[each.name]) for each in self._inputs]
         data, folder = model.SerializeToString(), path.parent.resolve()
-        self._weights = weights = StoredWeights(data, outline, folder)
+        self._weights = weights = StoredWeights(data, lent, outline, folder)
         owners, values = Owners(ops, makers, weights), _shape_values(self._inputs)
-        blueprint = OnnxBlueprint(self.name, data, str(folder / path.name), external, inputs, values, owners)
+        blueprint = OnnxBlueprint(self.name, data, lent, str(folder / path.name), external, inputs, values, owners)
         self._parsing = Parsing(blueprint, outline.nodes, weights)
         self._onnx_target = OnnxTarget(blueprint, options, self._parsing)
         self._reading = threading.Lock()

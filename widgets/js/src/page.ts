@@ -2,14 +2,15 @@
 
 import { groupBy, h } from "./dom";
 import { Explorer } from "./explorer";
+import { fromBase64 } from "./packed";
 import { Assembler, unpack } from "./parts";
 
-async function contents(script: HTMLElement | undefined): Promise<Blob> {
+function contents(script: HTMLElement | undefined): BufferSource {
   if (!script) throw new Error("a part is missing");
-  return (await fetch(`data:;base64,${script.textContent}`)).blob();
+  return fromBase64(script.textContent ?? "");
 }
 
-export async function mountPage(parent: HTMLElement): Promise<void> {
+async function mountPage(parent: HTMLElement): Promise<void> {
   const scripts = parent.querySelectorAll<HTMLElement>("script[data-report]");
   const reports = [...groupBy(scripts, (script) => script.dataset.report).values()].map(
     (parts) => new Map(parts.map((script) => [script.dataset.part ?? "", script])),
@@ -43,10 +44,12 @@ export async function mountPage(parent: HTMLElement): Promise<void> {
   }
 
   if (reports.length > 1) {
-    const heads = await Promise.all(reports.map(async (parts) => unpack(await contents(parts.get("head")))));
+    const heads = await Promise.all(reports.map((parts) => unpack(contents(parts.get("head")))));
     const options = heads.map(({ name }, index) => h("option", {}, `${index + 1} of ${heads.length}: ${name}`));
     const onchange = () => show(chooser?.selectedIndex ?? 0).then(() => chooser?.focus(), refuse);
     chooser = h("select", { "aria-label": "Compiled function", onchange }, ...options);
   }
   await show(0).catch(refuse);
 }
+
+await mountPage(document.body);

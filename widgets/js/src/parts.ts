@@ -1,18 +1,15 @@
 // Puts a report together from its parts, as they arrive. payload.py describes them.
 
 import { breathe } from "./dom";
+import { gunzipped } from "./packed";
 import type { Report, Stage } from "./report";
 
 type Part = Record<string, unknown>;
 
 const LONGEST_TASK_MS = 20;
 
-export async function unpack(gzipped: Blob): Promise<Part> {
-  const reader = gzipped
-    .stream()
-    .pipeThrough(new DecompressionStream("gzip"))
-    .pipeThrough(new TextDecoderStream())
-    .getReader();
+export async function unpack(gzipped: BufferSource): Promise<Part> {
+  const reader = gunzipped(gzipped).pipeThrough(new TextDecoderStream()).getReader();
   let part: Part | undefined;
   let pending = "";
   let rested = performance.now();
@@ -44,7 +41,7 @@ export class Assembler {
 
   /** `show` gets each new state of the report, and whether more is on its way. */
   constructor(
-    private readonly fetchPart: (name: string) => Promise<Blob>,
+    private readonly getPart: (name: string) => BufferSource,
     private readonly show: (report: Report, isComplete: boolean) => unknown,
   ) {}
 
@@ -56,7 +53,7 @@ export class Assembler {
     try {
       for (let name = this.next(); name; name = this.next()) {
         this.revisions.set(name, this.wanted[name]);
-        this.parts.set(name, await unpack(await this.fetchPart(name)));
+        this.parts.set(name, await unpack(this.getPart(name)));
         const isUnchanged = name.startsWith("stage-") && !(this.parts.get(name)?.nodes as unknown[]).length;
         const waits = ["head", "tables", "stage-0"].some((each) => this.isStale(each));
         if (!this.next() || !(waits || isUnchanged)) await this.show(this.report(), !this.next());

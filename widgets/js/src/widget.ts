@@ -109,7 +109,7 @@ function render({ model, el }: { model: Model; el: HTMLElement }): () => void {
     takeSelection();
   };
   const assembler = new Assembler(
-    async (name) => new Blob([model.get(`_${name}`) as DataView<ArrayBuffer>]),
+    (name) => model.get(`_${name}`) as DataView<ArrayBuffer>,
     async (report, isComplete) => {
       if (ended.signal.aborted) return;
       await explorer.show(report, isComplete);

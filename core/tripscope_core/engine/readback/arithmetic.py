@@ -3,7 +3,7 @@
 import numpy as np
 
 from tripscope_core import dtypes
-from tripscope_core.engine.readback.reader import READERS, Reader, plain, reads
+from tripscope_core.engine.readback.reader import READERS, NotModelled, Reader, plain, reads
 from tripscope_core.mlir import forms
 from tripscope_core.reference.layers import attention, elementwise, picking, quantization, shaping, windows
 from tripscope_core.trace import prims as p
@@ -28,7 +28,8 @@ READERS.update(
 def _constant(r: Reader) -> Op:
     of, weights, made_for = r.types[0][0], r.weights("weights", r.network.arrays), r.source.op.attrs
     data = (np.empty(0, of.numpy) if weights is None else weights).reshape(r["shape"])
-    r.require(data.dtype == of.numpy, f"weights of {data.dtype} in a constant of {of}")
+    if data.dtype != of.numpy:
+        raise NotModelled(f"weights of {data.dtype} in a constant of {of}")
     is_derived = data.size > 1 and issubclass(of, dtypes.floating)  # from a model's weights, by the parser
     return r.constant(data, made_for.get("weight", "weights" if is_derived else None))
 

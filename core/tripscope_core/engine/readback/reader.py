@@ -7,7 +7,7 @@ import numpy as np
 
 from tripscope_core import dtypes
 from tripscope_core.dtypes import Array, dtype
-from tripscope_core.engine.bindings import DTYPES
+from tripscope_core.engine.bindings import DTYPES, name_of
 from tripscope_core.engine.network import Network
 from tripscope_core.engine.ordering import inputs_of, kind_of, outputs_of
 from tripscope_core.trace import prims as p
@@ -42,11 +42,11 @@ class _Borrowed:
 def plain(setting: Any) -> Any:
     if setting is None or isinstance(setting, (bool, int, float, str)):
         return setting
-    return setting.name if hasattr(setting, "name") else tuple(setting)
+    return name_of(setting) if hasattr(type(setting), "__members__") else tuple(setting)
 
 
 def type_of(tensor: Any) -> tuple[dtype, Dims]:
-    return _DTYPES[tensor.dtype.name], tuple(None if size < 0 else size for size in tensor.shape)
+    return _DTYPES[name_of(tensor.dtype)], tuple(None if size < 0 else size for size in tensor.shape)
 
 
 class Reader:

@@ -1,5 +1,7 @@
 // Positions from Graphviz, which runs in a worker. It is given numbers alone, never users' text.
 
+import { fromBase64, gunzipped } from "../packed";
+
 export interface Size {
   width: number;
   height: number;
@@ -77,10 +79,7 @@ function read(placed: Graphviz, boxes: Size[]): Layout {
 }
 
 async function workerUrl(): Promise<string> {
-  const text = atob(PACKED_WORKER);
-  const bytes = new Uint8Array(text.length);
-  for (let index = 0; index < text.length; index++) bytes[index] = text.charCodeAt(index);
-  const source = new Response(bytes).body?.pipeThrough(new DecompressionStream("gzip"));
+  const source = gunzipped(fromBase64(PACKED_WORKER));
   return URL.createObjectURL(await new Response(source, { headers: { "content-type": "text/javascript" } }).blob());
 }
 

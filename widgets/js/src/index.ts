@@ -1,2 +1,0 @@
-export { default } from "./widget";
-export { mountPage } from "./page";
