@@ -4,7 +4,6 @@ import contextlib
 import json
 import mmap
 import os
-import pickle
 import re
 import shutil
 import signal
@@ -67,6 +66,7 @@ class Build:
         self._network, self._entry = network, entry
         self._job = Job(blueprint, options, not gpu.missing())
         self._process: subprocess.Popen[bytes] | None = None
+        self._started = 0.0
         self._lock = threading.Lock()
         self._ended = threading.Event()
         self._made, self._tried = False, threading.Event()
@@ -117,41 +117,37 @@ class Build:
 
     def _fetch_or_build(self) -> Engine:
         store = cache.configured()
-        keys: list[str] = []
+        with contextlib.ExitStack() as ending:
+            # One that was started early goes to work at once, and is killed if the cache has the engine.
+            builder = self._employ(spare, ending) if (spare := child.take_spare()) else None
+            key = cache.key_of(self._job) if store else ""
+            with tempfile.TemporaryFile() as plan, tempfile.TemporaryFile() as log:
+                if store and (seconds := store.fetch(key, {"plan": plan, "log": log})) is not None:
+                    return self._collect(0, plan, log, seconds)._replace(cached=True)
+            builder = builder or self._employ(child.Child(), ending)
+            is_as_sent = bool(store) and key == cache.key_of(self._job)  # the user's arrays can change meanwhile
+            status = self._await(builder)
+            engine = self._collect(status, builder.plan, builder.log, time.perf_counter() - self._started)
+            if store and is_as_sent and engine.layers:  # with no layers, a full disk may have cut the log
+                store.store_in_background(key, {"plan": builder.plan, "log": builder.log}, engine.seconds)
+            return engine
 
-        def take_key() -> None:
-            if store:
-                keys.append(cache.key_of(self._job))
-
-        take_key()
-        with tempfile.TemporaryFile() as plan, tempfile.TemporaryFile() as log:
-            if store and (seconds := store.fetch(keys[0], {"plan": plan, "log": log})) is not None:
-                return self._collect(0, plan, log, seconds)._replace(cached=True)
-        start = time.perf_counter()
-        with contextlib.closing(child.take()) as builder:
-            status = self._send(builder, take_key)  # again: the weights are the user's arrays, and can change
-            engine = self._collect(status, builder.plan, builder.log, time.perf_counter() - start)
-            if store and keys == [keys[0]] * 2 and engine.layers:  # with no layers, a full disk may have cut the log
-                store.store_in_background(keys[0], {"plan": builder.plan, "log": builder.log}, engine.seconds)
-        return engine
-
-    def _send(self, builder: child.Child, when_sent: Callable[[], None]) -> int:
-        """Gives the child its job, and waits for its exit status."""
-        process = builder.process
+    def _employ(self, builder: child.Child, ending: contextlib.ExitStack) -> child.Child:
+        ending.callback(builder.close)
         with self._lock:
+            self._process, self._started = builder.process, time.perf_counter()
             if self.cancelled:
-                return 1
-            self._process = process
-        assert process.stdin
-        with contextlib.suppress(BrokenPipeError):  # the exit status says why the pipe broke
-            pickle.dump(self._job, process.stdin, protocol=5)  # which writes large buffers without copying them
-            process.stdin.flush()
-            when_sent()
-        while not self._made and process.poll() is None:
+                builder.process.kill()
+        builder.send(self._job)
+        return builder
+
+    def _await(self, builder: child.Child) -> int:
+        """Its exit status."""
+        while not self._made and builder.process.poll() is None:
             time.sleep(_SECONDS_BETWEEN_LOOKS)
             self._made = builder.has_said(_MADE)
         self._tried.set()
-        return process.wait()
+        return builder.process.wait()
 
     def _collect(self, status: int, plan: IO[bytes], log: IO[bytes], seconds: float) -> Engine:
         if self.cancelled:

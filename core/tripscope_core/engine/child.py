@@ -42,6 +42,12 @@ class Child:
             with suppress(OSError):  # the user's pipes have used up their allowance
                 fcntl.fcntl(self.process.stdin, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
 
+    def send(self, job: Any) -> None:
+        assert self.process.stdin
+        with suppress(BrokenPipeError):  # the exit status says why the pipe broke
+            pickle.dump(job, self.process.stdin, protocol=5)  # which writes large buffers without copying them
+            self.process.stdin.flush()
+
     def has_said(self, words: bytes) -> bool:
         """It reads through a mapping, because the log's position is shared with the process."""
         if not os.fstat(self.log.fileno()).st_size:
@@ -73,20 +79,23 @@ def receive_job() -> Any:
 _spares: list[Child] = []
 
 
-def take() -> Child:
+def take_spare() -> Child | None:
     try:
         return _spares.pop()
     except IndexError:
-        return Child()
+        return None
 
 
 @contextmanager
 def started_early() -> Iterator[None]:
-    """For a block that will soon build: the child loads TensorRT while this process reads the model."""
+    """For a block that will soon build: the child loads TensorRT while this process reads the model.
+
+    The model's weights must not change, because that child is given them before the cache's key is taken.
+    """
     with suppress(OSError):  # the build will meet it again, and report it
         _spares.append(Child())
     try:
         yield
     finally:
-        with suppress(IndexError):
-            _spares.pop().close()
+        if spare := take_spare():
+            spare.close()

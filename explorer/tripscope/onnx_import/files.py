@@ -11,7 +11,7 @@ from typing import Any
 import onnx
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped,unused-ignore]
 
-from tripscope.onnx_import.splitting import split
+from tripscope.onnx_import.splitting import TOKEN_BYTES, split
 from tripscope_core.dtypes import Array
 from tripscope_core.engine.onnx_graphs import ELEMENTS, all_nodes, subgraphs
 from tripscope_core.errors import TripyException
@@ -39,7 +39,7 @@ def read_model(path: Path) -> tuple[onnx.ModelProto, dict[str, Array]]:
     if (size := path.stat().st_size) > MOST_BYTES:
         raise Malformed(f"it has {size:,} bytes, and the limit is {MOST_BYTES:,}. Save the weights as external data")
     with path.open("rb") as file:
-        data, by_token = split(file, size)
+        data, weights = split(file, size)
     if data.startswith(b"version https://git-lfs"):
         raise Malformed("it is a Git LFS pointer, not the model. Fetch that with `git lfs pull`")
     try:
@@ -49,14 +49,17 @@ def read_model(path: Path) -> tuple[onnx.ModelProto, dict[str, Array]]:
     if not model.graph.output:
         raise Malformed("it is not an ONNX model, or its graph has no outputs")
     _check_size(model)
-    return model, _lendable(model, by_token)
+    if weights:
+        _name_weights(model, weights)
+    return model, weights
 
 
-def _lendable(model: onnx.ModelProto, by_token: dict[bytes, Array]) -> dict[str, Array]:
-    """The weights that NVIDIA's parser can be lent by name. The others go back into the model."""
-    names, weights = Counter(tensor.name for tensor in _tensors(model)) if by_token else {}, {}
+def _name_weights(model: onnx.ModelProto, weights: dict[str, Array]) -> None:
+    """Replaces the tokens by the names under which NVIDIA's parser can be lent them. Others go back into the model."""
+    names, by_token = Counter(tensor.name for tensor in _tensors(model)), dict(weights)
+    weights.clear()
     for tensor in model.graph.initializer:
-        if (data := by_token.get(tensor.raw_data)) is None:
+        if len(token := tensor.raw_data) != TOKEN_BYTES or (data := by_token.get(token.hex())) is None:
             continue
         name = text(tensor.name)
         is_named = name and "\0" not in name and names[name] == 1  # in subgraphs and attributes too
@@ -65,15 +68,14 @@ def _lendable(model: onnx.ModelProto, by_token: dict[bytes, Array]) -> dict[str,
             weights[name] = data
         else:
             tensor.raw_data = data.tobytes()
-    return weights
 
 
 def _bytes_of(tensor: onnx.TensorProto) -> int | None:
-    """None if it is malformed, or packs two elements into a byte."""
-    of = ELEMENTS.get(tensor.data_type)
-    if not of or of.itemsize < 1 or len(tensor.dims) > 8 or min(tensor.dims, default=0) < 0:
+    """None unless TensorRT has such a tensor."""
+    if tensor.data_type not in ELEMENTS or len(tensor.dims) > 8 or min(tensor.dims, default=0) < 0:
         return None
-    return math.prod(tensor.dims) * onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type).itemsize
+    itemsize = 8 if tensor.data_type == onnx.TensorProto.DOUBLE else ELEMENTS[tensor.data_type].itemsize
+    return math.ceil(math.prod(tensor.dims) * itemsize)
 
 
 def _entries(graph: onnx.GraphProto) -> int:

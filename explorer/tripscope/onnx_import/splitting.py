@@ -8,14 +8,13 @@ import io
 import os
 from collections.abc import Iterator
 
-import numpy as np
 import onnx
 
-from tripscope_core.dtypes import Array
+from tripscope_core.engine.shared import ALIGNMENT, SharedArrays
 
 LEAST_BYTES = 1 << 14
+TOKEN_BYTES = 16
 _MOST_FIELDS = 500_000  # enough for a model within the limits. The rest of any other is left to protobuf.
-_ALIGNMENT = 64
 _VARINT, _SIZED = 0, 2  # wire types
 _GRAPH = onnx.ModelProto.GRAPH_FIELD_NUMBER << 3 | _SIZED
 _INITIALIZER = onnx.GraphProto.INITIALIZER_FIELD_NUMBER << 3 | _SIZED
@@ -32,10 +31,8 @@ def _head(tag: int, size: int) -> bytes:
 
 class _Splitter:
     def __init__(self, file: io.BufferedReader, size: int) -> None:
-        self.weights: dict[bytes, Array] = {}
+        self.weights = SharedArrays(size + ALIGNMENT * (size // LEAST_BYTES))
         self._file, self._fields_left = file, _MOST_FIELDS
-        # One allocation, for which NumPy asks for huge pages. What stays untouched takes no memory.
-        self._room = np.empty(size + _ALIGNMENT * (size // LEAST_BYTES), np.uint8)
 
     def _number(self) -> int | None:
         number = 0
@@ -66,11 +63,9 @@ class _Splitter:
         return self._file.read(stop - start)
 
     def _set_apart(self, end: int) -> bytes:
-        start = -self._room.ctypes.data % _ALIGNMENT
-        stop = start + end - self._file.tell()
-        data, self._room, token = self._room[start:stop], self._room[stop:], os.urandom(16)
+        data, token = self.weights.allocate(end - self._file.tell()), os.urandom(TOKEN_BYTES).hex()
         self.weights[token] = data[: self._file.readinto(data.data)]
-        return token
+        return bytes.fromhex(token)
 
     def pieces(self, tags: list[int], end: int) -> list[bytes]:
         """What is left of the bytes from here to `end`. The `tags` lead from there down to a weight."""
@@ -84,7 +79,7 @@ class _Splitter:
         return [*pieces, self._between(done, end)]
 
 
-def split(file: io.BufferedReader, size: int) -> tuple[bytes, dict[bytes, Array]]:
-    """The model with a random token as the `raw_data` of each large initializer, and the bytes for each token."""
+def split(file: io.BufferedReader, size: int) -> tuple[bytes, SharedArrays]:
+    """The model with a random token as the `raw_data` of each large initializer, and those data by token, in hex."""
     splitter = _Splitter(file, size)
     return b"".join(splitter.pieces([_GRAPH, _INITIALIZER, _RAW_DATA], size)), splitter.weights

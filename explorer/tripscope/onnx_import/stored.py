@@ -35,9 +35,9 @@ class StoredWeights:
             return None
         tensor = found[0]
         if tensor.name in self._lent:
-            array = self._lent[tensor.name].view(onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type))
-            return array.reshape(tensor.dims) if array.dtype in dtypes.ANY_BY_NUMPY else None
-        if tensor.data_location == onnx.TensorProto.EXTERNAL:  # onnx's own reader refuses the links that we allow
+            data = self._lent[tensor.name].tobytes()
+            tensor = onnx.TensorProto(dims=tensor.dims, data_type=tensor.data_type, raw_data=data)
+        elif tensor.data_location == onnx.TensorProto.EXTERNAL:  # onnx's own reader refuses the links that we allow
             entries = {entry.key: entry.value for entry in tensor.external_data}
             with (self._folder / entries["location"]).open("rb") as file:
                 file.seek(int(entries.get("offset", 0)))

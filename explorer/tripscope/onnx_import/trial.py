@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import pickle
 
 from tripscope_core.engine.child import Child, how_it_ended
 from tripscope_core.engine.from_onnx import OnnxBlueprint
@@ -12,10 +11,7 @@ from tripscope_core.engine.onnx_parser import Refusal
 def try_parser(blueprint: OnnxBlueprint) -> list[Refusal]:
     """All that it refuses. If there is nothing, the model is safe to parse in this process."""
     with contextlib.closing(Child("onnx_worker")) as child:
-        assert child.process.stdin
-        with contextlib.suppress(BrokenPipeError):  # the exit status says why the pipe broke
-            pickle.dump(blueprint, child.process.stdin, protocol=5)
-            child.process.stdin.flush()
+        child.send(blueprint)
         status = child.process.wait()
         child.plan.seek(0)  # its standard output
         said = [json.loads(line) for line in child.plan if line.endswith(b"\n")]

@@ -26,12 +26,14 @@ def _summary(engine: Engine) -> str:
     return f"{built}." + " Standard TensorRT may fuse differently." * ("RTX" in engine.builder)
 
 
-def engine_nodes(engine: Engine, readback: Readback, network: Json, output_names: Sequence[str]) -> Json:
+def engine_nodes(
+    engine: Engine, readback: Readback, counted: NetworkWork, network: Json, output_names: Sequence[str]
+) -> Json:
     """`network` is that stage's part of the report."""
     count = len(readback.graph.inputs)
     nodes, lines = network["nodes"][:count], network["text"].split("\n")[:count]
     ports = {node["name"]: [index, 0] for index, node in enumerate(nodes)}
-    links, counted = link_layers(engine.layers, readback.layers), NetworkWork(readback)
+    links = link_layers(engine.layers, readback.layers)
     for layer, link, work in zip(engine.layers, links, counted.of_engine(engine.layers, links), strict=True):
         fused = {index: network["nodes"][count + index] for index in link.layers}
         # A constant that many lines share would tie this layer to all of them.

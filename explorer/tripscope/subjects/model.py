@@ -10,6 +10,7 @@ from tripscope.report.engine import engine_nodes
 from tripscope.report.network import network_nodes
 from tripscope.report.tables import Json, Tables
 from tripscope.subjects.subject import Subject
+from tripscope.timing.work import NetworkWork
 from tripscope_core.collector import no_full_collections
 from tripscope_core.engine.bindings import product_name
 from tripscope_core.engine.build import Build
@@ -25,6 +26,7 @@ class Model(Subject):
     def __init__(self, name: str, stage_names: list[str]) -> None:
         super().__init__(name, stage_names, Tables())
         self._described: dict[str, Json] = {}
+        self._network_work: NetworkWork | None = None
         self._describing = threading.RLock()
 
     @abstractmethod
@@ -117,7 +119,13 @@ class Model(Subject):
         if name == "network":
             nodes = network_nodes(self._readback(), network.input_names, network.output_names, self.tables)
             return {"summary": f"The network as read back from {product_name()}.", **nodes}
-        return engine_nodes(self.target().engine(), self._readback(), self.stage("network"), network.output_names)
+        engine = self.target().engine()
+        return engine_nodes(engine, self._readback(), self._counted(), self.stage("network"), network.output_names)
+
+    def _counted(self) -> NetworkWork:
+        with self._describing, no_full_collections():
+            self._network_work = self._network_work or NetworkWork(self._readback())
+            return self._network_work
 
     def start(self) -> None:
         self.stage(self.stage_names[0])
@@ -139,6 +147,7 @@ class Model(Subject):
 
     def _join_build(self) -> bool:
         build = self.target().start_build()
+        self._counted()  # while the builder is busy
         build.join()
         return build.engine is not None
 
