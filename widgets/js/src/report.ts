@@ -120,3 +120,16 @@ export function place(report: Report, frame: number): string {
   const { source, line } = report.frames[frame];
   return `${report.sources[source].label}:${line}`;
 }
+
+export function lineKey(report: Report, frame: number): string {
+  const { source, line } = report.frames[frame];
+  return `${source}:${line}`;
+}
+
+/** Modules within each other. Any deeper ones count as the last. */
+export const DEEPEST = 32;
+
+/** `layers.0` is one module, since the list that holds it is none. */
+export function steps(module: string): string[] {
+  return module ? module.split(/\.(?!\d+(?:\.|$))/, DEEPEST) : [];
+}

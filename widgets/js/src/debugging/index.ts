@@ -2,6 +2,7 @@
 
 import type { Feature, Host, Panel } from "../feature";
 import { stageNamed } from "../report";
+import { largest } from "../totalling";
 import { Controls } from "./controls";
 import styles from "./debugging.css";
 import { FINDINGS, findingsFigure, FindingsView } from "./findings";
@@ -31,7 +32,7 @@ function precisionPanel(host: Host): Panel[] {
   const { precision } = sections(host);
   const stage = precision && stageNamed(host.report, precision.stage);
   if (stage?.status !== "ready" || !precision) return [];
-  const figure = errorText(precision.outputs.reduce((most, each) => Math.max(most, each), 0));
+  const figure = errorText(largest(precision.outputs));
   const panel = precisionPanels.get(precision) ?? {
     name: "precision",
     figure,

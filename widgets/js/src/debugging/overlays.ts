@@ -1,7 +1,8 @@
 // Colouring by a figure that each node of one stage has.
 
 import type { Heat, Host, Overlay } from "../feature";
-import { type Stage, stageNamed } from "../report";
+import { lineKey, type Stage, stageNamed } from "../report";
+import { largest } from "../totalling";
 import { addedText, figure, infinities, magnitude } from "./numbers";
 import { sections, tensorsOf } from "./sections";
 
@@ -17,20 +18,15 @@ function overlay(host: Host, measured: Stage, scores: number[], heat: (score: nu
   });
   byOrigin.forEach((score, origin) => {
     for (const frame of score ? report.calls[report.origins[origin]].stack : []) {
-      const key = `${report.frames[frame].source}:${report.frames[frame].line}`;
+      const key = lineKey(report, frame);
       byLine.set(key, Math.max(byLine.get(key) ?? 0, score));
     }
   });
   const shown = (score?: number) => (score ? heat(score) : undefined);
-  const largest = (items: number[], score: (item: number) => number) =>
-    items.reduce((most, item) => Math.max(most, score(item) || 0), 0);
+  const scoreOf = (stage: Stage, node: number) =>
+    stage.name === measured.name ? scores[node] : largest(stage.nodes[node].origins.map((each) => byOrigin[each]));
   return {
-    nodes: (stage: Stage, nodes: number[]) =>
-      shown(
-        largest(nodes, (node) =>
-          stage.name === measured.name ? scores[node] : largest(stage.nodes[node].origins, (each) => byOrigin[each]),
-        ),
-      ),
+    nodes: (stage: Stage, nodes: number[]) => shown(largest(nodes.map((node) => scoreOf(stage, node)))),
     line: (source: number, line: number) => shown(byLine.get(`${source}:${line}`)),
   };
 }
@@ -39,7 +35,7 @@ function addedError(host: Host): Overlay[] {
   const { precision } = sections(host);
   const stage = precision && stageNamed(host.report, precision.stage);
   if (!stage) return [];
-  const worst = precision.added.reduce((most, each) => Math.max(most, each), 0);
+  const worst = largest(precision.added);
   const heat = (score: number) => ({ level: Math.sqrt(score / worst), text: addedText(score) });
   const legend = "The most relative error that an op adds, interpreted, against float32. A fused op may add less.";
   return [{ name: ADDED_ERROR, legend, ...overlay(host, stage, precision.added, heat) }];

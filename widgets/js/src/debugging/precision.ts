@@ -3,6 +3,7 @@
 import { type Child, drag, h, keys, setSelected, svg } from "../dom";
 import type { Host, Row, View } from "../feature";
 import { excerpt, place, type Stage, stackOf, stageNamed } from "../report";
+import { largest, smallest } from "../totalling";
 import { action } from "./buttons";
 import { addedText, errorText, percent } from "./numbers";
 import { ADDED_ERROR } from "./overlays";
@@ -52,7 +53,7 @@ export class PrecisionView implements View {
     });
     this.plot = this.drawPlot();
     const { outputs } = precision;
-    const worst = outputs.reduce((most, each) => Math.max(most, each), 0);
+    const worst = largest(outputs);
     const whose = outputs.length > 1 ? `the worst of ${outputs.length} outputs` : "the output";
     const key = h(
       "span",
@@ -86,8 +87,8 @@ export class PrecisionView implements View {
   private drawPlot(): HTMLElement {
     const { ops, precision } = this;
     const logs = ops.map((node) => Math.log10(precision.errors[node])).filter(Number.isFinite);
-    const top = logs.length ? Math.ceil(logs.reduce((a, b) => Math.max(a, b), LOWEST_DECADE + 1)) : 0;
-    const bottom = Math.max(LOWEST_DECADE, Math.floor(logs.reduce((a, b) => Math.min(a, b), top)) - 1);
+    const top = logs.length ? Math.ceil(largest(logs, LOWEST_DECADE + 1)) : 0;
+    const bottom = Math.max(LOWEST_DECADE, Math.floor(Math.min(top, smallest(logs))) - 1);
     const y = (error: number) => (100 * (top - Math.max(bottom, Math.log10(error)))) / (top - bottom);
     const columns = Math.min(MOST_COLUMNS, ops.length);
     const peaks = (figures: number[]) => {

@@ -1,6 +1,6 @@
 // Where a step leads. The rules are those of stepper.py, and are here too so that a saved page can step.
 
-import { type Report, type Stage, stackOf } from "../report";
+import { lineKey, type Report, type Stage, stackOf, steps } from "../report";
 
 export type Stride = "op" | "line" | "over" | "into" | "out";
 
@@ -31,10 +31,8 @@ export function endsOfRuns(stage: Stage, nodes: number[]): number[] {
   return [...ends].sort((a, b) => a - b);
 }
 
-/** `blocks.3.attn` is two modules deep. */
 export function modulePath(stage: Stage, node: number): string[] {
-  const module = stage.nodes[node]?.module;
-  return module ? module.split(/\.(?!\d+(?:\.|$))/) : [];
+  return steps(stage.nodes[node]?.module ?? "");
 }
 
 function shared(first: string[], second: string[]): string[] {
@@ -45,10 +43,8 @@ function shared(first: string[], second: string[]): string[] {
 export function stride(report: Report, stage: Stage, from: Cursor, by: Stride, direction: 1 | -1): Cursor | undefined {
   const stops = stopsOf(stage);
   let scope = by === "out" ? from.scope.slice(0, -1) : from.scope;
-  const line = (node: number) => {
-    const frames = stackOf(report, stage.nodes[node]).map((frame) => report.frames[frame]);
-    return frames.map((frame) => `${frame.source}:${frame.line}`).join() || String(node);
-  };
+  const line = (node: number) =>
+    String(stackOf(report, stage.nodes[node]).map((frame) => lineKey(report, frame))) || String(node);
   const child = (node: number) => {
     const path = modulePath(stage, node);
     return shared(path, scope) === path ? `${path}\n${line(node)}` : String(path.slice(0, scope.length + 1));

@@ -1,6 +1,6 @@
 // Nests a graph's nodes: by module, then by repetition, and what is still too long to lay out, by range.
 
-import type { StageNode } from "../report";
+import { type StageNode, steps } from "../report";
 
 const MOST_MEMBERS = 130;
 const RANGE = 40;
@@ -9,7 +9,6 @@ const RANGE_OF_RANGES = 10;
 const LONGEST_PERIOD = 100;
 const FEWEST_REPEATS = 3;
 const SMALLEST_LOOP = 48; // in ops, for a repetition with no module in it
-const DEEPEST = 32;
 
 export interface Group {
   kind: "module" | "repeat" | "range";
@@ -27,11 +26,6 @@ export type Member = number | Group;
 
 export function nodesOf(member: Member): number[] {
   return typeof member === "number" ? [member] : member.nodes;
-}
-
-/** `layers.0` is one module, since the list that holds it is none. */
-export function steps(module: string): string[] {
-  return module ? module.split(/\.(?!\d+(?:\.|$))/, DEEPEST) : [];
 }
 
 function group(kind: Group["kind"], path: string, label: string, members: Member[]): Group {

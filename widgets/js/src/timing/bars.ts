@@ -1,7 +1,8 @@
 // A ranked list of bars, whose figures add up to the whole.
 
 import { arrows, grouped, h, setSelected } from "../dom";
-import { largest, percent, sum } from "./figures";
+import { largest, sum } from "../totalling";
+import { percent } from "./figures";
 import type { Measure, Tally } from "./measure";
 
 export const UNOWNED = "no known owner";

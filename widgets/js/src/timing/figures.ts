@@ -17,19 +17,3 @@ export function percent(part: number, whole: number): string {
   const share = whole ? (100 * part) / whole : 0;
   return !share ? "0%" : share < 0.05 ? "<0.1%" : `${share.toFixed(share < 99.95 ? 1 : 0)}%`;
 }
-
-export function sum(values: Iterable<number | null | undefined>): number {
-  let total = 0;
-  for (const value of values) total += value ?? 0;
-  return total;
-}
-
-/** Unlike Math.max, it takes a list of any length. */
-export function largest(values: Iterable<number | null | undefined>, least = 0): number {
-  for (const value of values) if (value != null && value > least) least = value;
-  return least;
-}
-
-export function smallest(values: number[]): number {
-  return values.reduce((least, value) => Math.min(least, value), Infinity);
-}

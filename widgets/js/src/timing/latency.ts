@@ -1,7 +1,8 @@
 // Plots of whole runs: their distribution, and their median across a sweep.
 
 import { count, grouped, svg } from "../dom";
-import { duration, largest } from "./figures";
+import { largest } from "../totalling";
+import { duration } from "./figures";
 import { Plot, roundStep } from "./plot";
 import type { Latency, Sweep } from "./section";
 

@@ -2,7 +2,8 @@
 // stages own parts of layers, and the parts of a layer add up to one, so every sum is conserved.
 
 import type { Report, Stage } from "../report";
-import { amount, duration, largest, sum } from "./figures";
+import { largest, sum } from "../totalling";
+import { amount, duration } from "./figures";
 import type { Layer, Timing } from "./section";
 
 /** For each layer, by its index in the engine's nodes, the fraction of it that something owns. */
@@ -99,7 +100,7 @@ export class Owners {
     }
   }
 
-  private shares(layer: number): [origin: number, share: number][] {
+  shares(layer: number): [origin: number, share: number][] {
     const { origins, shares } = this.layers[layer];
     return origins.map((origin, index) => [origin, shares?.[index] ?? 1 / origins.length]);
   }

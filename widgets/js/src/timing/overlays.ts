@@ -1,19 +1,15 @@
 // Heat for the source and the graphs.
 
 import type { Heat, Overlay } from "../feature";
-import type { Report } from "../report";
-import { largest, percent, sum } from "./figures";
+import { lineKey } from "../report";
+import { largest, sum } from "../totalling";
+import { percent } from "./figures";
 import type { Measure, Owners, Portion } from "./measure";
 
 /** The level of the largest layer. Only a group of layers is hotter. */
 const HOTTEST_LAYER = 0.75;
 
 const TITLES = { time: "Time", FLOPs: "FLOPs", bytes: "Bytes read and written" };
-
-export function lineKey(report: Report, frame: number): string {
-  const { source, line } = report.frames[frame];
-  return `${source}:${line}`;
-}
 
 export function level(measure: Measure, value: number): number {
   const { largest, total } = measure;

@@ -2,7 +2,8 @@
 
 import { arrows, count, h, setSelected, svg } from "../dom";
 import type { Host, View } from "../feature";
-import { amount, duration, largest, percent, smallest, sum } from "./figures";
+import { largest, smallest, sum } from "../totalling";
+import { amount, duration, percent } from "./figures";
 import type { Measure, Owners } from "./measure";
 import { Plot, type Scales } from "./plot";
 import type { Timing } from "./section";

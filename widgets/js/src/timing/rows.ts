@@ -2,11 +2,10 @@
 
 import { count, h } from "../dom";
 import type { Host, Row } from "../feature";
-import { place } from "../report";
+import { lineKey, place } from "../report";
 import { chip } from "../shell/chips";
 import { percent } from "./figures";
 import { isPart, type Measure, type Owners, type Portion, whole } from "./measure";
-import { lineKey } from "./overlays";
 
 const MOST_SHARERS = 6;
 
@@ -23,14 +22,13 @@ function sharers(host: Host, owners: Owners, measure: Measure, layers: number[])
   const { report } = host;
   const parts = new Map<string, { frame: number; value: number }>();
   for (const layer of layers) {
-    const { origins, shares } = owners.layers[layer];
-    origins.forEach((origin, index) => {
+    for (const [origin, share] of owners.shares(layer)) {
       const frame = report.calls[report.origins[origin]].stack[0];
-      if (frame === undefined) return;
+      if (frame === undefined) continue;
       const part = parts.get(lineKey(report, frame)) ?? { frame, value: 0 };
-      part.value += (measure.values[layer] ?? 0) * (shares?.[index] ?? 1 / origins.length);
+      part.value += (measure.values[layer] ?? 0) * share;
       parts.set(lineKey(report, frame), part);
-    });
+    }
   }
   const ranked = [...parts.values()].sort((a, b) => b.value - a.value);
   const chips = ranked.slice(0, MOST_SHARERS).map(({ frame, value }) => {

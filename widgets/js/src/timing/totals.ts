@@ -2,11 +2,10 @@
 
 import { count, groupBy, h } from "../dom";
 import type { Host } from "../feature";
-import { steps } from "../graph/groups";
+import { lineKey, steps } from "../report";
 import type { Pick } from "../selection";
 import { type Bar, Bars, UNOWNED } from "./bars";
 import { type Measure, type Owners, type Portion, whole } from "./measure";
-import { lineKey } from "./overlays";
 import type { Layer } from "./section";
 
 const LISTED = 6;

@@ -1,9 +1,8 @@
 // The tree of a flame graph: modules, and under them the layers, or the parts of layers, that they own.
 
+import { DEEPEST } from "../report";
 import { UNOWNED } from "./bars";
 import type { Measure, Owners, Tally } from "./measure";
-
-const DEEPEST = 32;
 
 export interface Branch {
   label: string;

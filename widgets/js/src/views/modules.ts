@@ -2,7 +2,7 @@
 
 import { groupBy, grouped, h, keys, reveal, setSelected } from "../dom";
 import type { Host, Overlay, View } from "../feature";
-import { steps } from "../graph/groups";
+import { steps } from "../report";
 import { heatCell } from "./heat";
 import { LazyRows } from "./lazy";
 

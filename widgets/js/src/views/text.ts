@@ -3,6 +3,7 @@
 import { count, h, keys, shorten } from "../dom";
 import type { Host, View } from "../feature";
 import { type Listing, nextChange, pickOf, SIGNS } from "../listing";
+import { largest } from "../totalling";
 
 const LINE_HEIGHT = 19;
 const MARGIN = 20;
@@ -86,7 +87,7 @@ export class TextView implements View {
     const onkeydown = keys({ ArrowUp: () => this.move(-1), ArrowDown: () => this.move(1) });
     const attributes = { class: "text scroll", role: "listbox", "aria-label": listing.stage.name, tabindex: 0 };
     this.element = h("div", { ...attributes, onscroll: () => this.draw(), onkeydown }, this.sheet);
-    const longest = this.lines.reduce((most, line) => Math.max(most, line.text.length), 0);
+    const longest = largest(this.lines.map((line) => line.text.length));
     this.sheet.style.width = `${Math.min(longest, LONGEST_LINE) + (listing.before ? 32 : 10)}ch`;
     const widest = Math.max(0, ...Object.keys(listing.stage.rules ?? {}).map((rule) => rule.length));
     this.sheet.style.setProperty("--rules", `${widest + 3}ch`);
