@@ -46,6 +46,33 @@ def test_all_unsupported_nodes_are_listed_and_marked_at_once(opened, tmp_path):
         x.run(randoms(2, 2), True, stage="network")
 
 
+def test_all_tensors_that_tensorrt_cannot_have_are_marked_beside_the_nodes(opened):
+    graph = """(float[2, 2] x, bool flag, int16[2] listed) => (float y) {
+        [constant] c = Constant<value = uint16[2] {1, 2}>()
+        [axis] a = LogSoftmax<axis = 7>(x)
+        b = If(flag) <then_branch = t() => (float[2] u) <uint64[2] inner = {1, 2}> { u = Cast<to = 1>(inner) },
+            else_branch = e() => (float[2] v) { v = Neg(sound) }>
+        d = Cast<to = 1>(c) e = Cast<to = 1>(listed) f = Cast<to = 1>(wide) [op] g = Det(x)
+        y = Sum(a, b, d, e, f, g, deep, short, few)
+    }"""
+    odd = {"listed": np.ones(2, np.int16), "wide": np.ones(2, np.uint32), "deep": randoms(*[1] * 9)}
+    model = model_of(graph, short=randoms(2), sound=randoms(2), **odd)
+    model.graph.initializer[0].raw_data = bytes(4)
+    model.graph.initializer.add(name="few", data_type=onnx.TensorProto.FLOAT, dims=[2], float_data=[1])
+    x = opened(model)
+    found = {name: message.partition("): ")[2] for name, message in refused(x).items()}
+    assert found.pop("axis") and found.pop("op") and len(x.error.message.splitlines()) == 10
+    assert found == {
+        "constant": "TensorRT has no type u16.",
+        "inner": "TensorRT has no type u64.",
+        "listed": "TensorRT has no type i16.",
+        "wide": "TensorRT has no type u32.",
+        "deep": "Its rank is 9, and TensorRT's highest is 8.",
+        "short": "It has 4 bytes of data, and its shape needs 8.",
+        "few": "NVIDIA's parser cannot read this tensor.",
+    }
+
+
 def test_a_model_that_crashes_the_parser_still_opens(opened):
     x = opened(model_of("(float[1, 4, 2, 2] x) => (float y) { [bad] y = DepthToSpace<blocksize = 0>(x) }"))
     assert "The parser crashed (signal" in refused(x)["bad"]

@@ -87,8 +87,6 @@ class OnnxNetwork(Network):
         blueprint.check_external()
         super().__init__(blueprint.name)
         self._blueprint, definition = blueprint, self.definition
-        #: Like `arrays`, for the kernels (1) and the biases (2) of convolutions.
-        self.parameters: dict[int, dict[int, Array]] = {1: {}, 2: {}}
         self._parser, refusals = parse(definition, blueprint.model, blueprint.lent, blueprint.path)
         if refusals:
             raise TripyException(f"NVIDIA's parser refused the model: {refusals[0].message}", NO_STACK)

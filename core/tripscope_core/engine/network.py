@@ -6,7 +6,8 @@ from typing import Any, NamedTuple, Protocol
 from tripscope_core import config
 from tripscope_core.dtypes import Array
 from tripscope_core.engine.bindings import is_rtx, logger, tensorrt
-from tripscope_core.engine.writer import Source
+from tripscope_core.engine.ordering import typed_layers
+from tripscope_core.engine.writer import NAME, Source
 from tripscope_core.errors import TripyException
 from tripscope_core.trace.graph import Op
 from tripscope_core.trace.inputs import DimensionInputInfo
@@ -39,6 +40,12 @@ class Network:
         self.output_names: list[str] = []
         self.sources: list[Source] = []
         self.arrays: dict[int, Array] = {}  # of the constant layers, by index
+        #: Likewise, the kernels (1) and the biases (2) that convolutions hold as settings.
+        self.parameters: dict[int, dict[int, Array]] = {1: {}, 2: {}}
+
+    def layers(self) -> list[Any]:
+        """In the order in which they run, which is that of their numbers."""
+        return sorted(typed_layers(self.definition), key=lambda layer: int(NAME.findall(layer.name)[0]))
 
     def suspect_division(self) -> Op | None:
         """The op that most likely made the builder divide by zero."""

@@ -1,5 +1,6 @@
-"""Walks an ONNX model's graphs, and says which of its types TensorRT has."""
+"""Walks an ONNX model's graphs, and says which of its types and tensors TensorRT can have."""
 
+import math
 from collections.abc import Iterable, Iterator
 
 import onnx
@@ -21,6 +22,25 @@ ELEMENTS: dict[int, dtypes.dtype] = {
     TensorProto.INT64: dtypes.int64,
     TensorProto.BOOL: dtypes.bool_,
 }
+_SHORT = {"FLOAT": "f32", "FLOAT16": "f16", "BFLOAT16": "bf16", "DOUBLE": "f64", "FLOAT8E4M3FN": "f8", "BOOL": "b"}
+
+
+def element_name(element: int) -> str:
+    name = TensorProto.DataType.Name(element) if element in TensorProto.DataType.values() else f"type {element}"
+    return _SHORT.get(name) or name.lower().replace("uint", "u").replace("int", "i")
+
+
+def tensor_fault(tensor: TensorProto, size: int | None) -> str | None:
+    """Why TensorRT cannot have a stored tensor, whose raw data, if it has any, takes `size` bytes."""
+    if tensor.data_type not in ELEMENTS:
+        return f"TensorRT has no type {element_name(tensor.data_type)}."
+    if len(tensor.dims) > 8:
+        return f"Its rank is {len(tensor.dims)}, and TensorRT's highest is 8."
+    if min(tensor.dims, default=0) < 0:
+        return "Its shape has a negative size."
+    itemsize = 8 if tensor.data_type == TensorProto.DOUBLE else ELEMENTS[tensor.data_type].itemsize
+    needed = math.ceil(math.prod(tensor.dims) * itemsize)
+    return None if size in (None, needed) else f"It has {size:,} bytes of data, and its shape needs {needed:,}."
 
 
 def subgraphs(node: onnx.NodeProto) -> list[tuple[str, onnx.GraphProto]]:

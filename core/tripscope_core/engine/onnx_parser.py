@@ -12,6 +12,7 @@ from tripscope_core.engine.bindings import is_error, listening, logger, tensorrt
 NODE_KEY = re.compile(r"node#(\d+)#")
 UNKNOWN_OP = "NVIDIA's parser does not have this op."
 NEEDS_PLUGIN = "NVIDIA's parser needs a plugin for this node, and has not found it. TensorRT-RTX has no plugins."
+UNREADABLE = "NVIDIA's parser cannot read this tensor."
 _LONGEST_MESSAGE = 1000
 #: The parser quotes its C++ conditions, and TensorRT its own functions and files.
 _NOISE = re.compile(r'^.*&& "|"$|^Assertion failed: .*?[^:]: |^\S+: Error Code \d+: | In \S+ at /\S+:\d+')
@@ -25,10 +26,13 @@ class Refusal(NamedTuple):
     node: int | None
     message: str
     by_check: bool = False  # of the op and its attributes, which comes before anything is translated
+    initializer: str | None = None  # the name of the one that is at fault
 
 
 def _refusal(error: Any, by_check: bool) -> Refusal:
     description, own = error.desc(), NODE_KEY.search(error.node_name())
+    if "(importInitializers)" in description:
+        return Refusal(None, UNREADABLE, by_check, description.rpartition("Failed to import initializer: ")[2])
     caller = NODE_KEY.search(" ".join(reversed(error.local_function_stack())))  # a function's nodes have no keys
     key = own or caller or NODE_KEY.search(description)
     if description == "false" or "Plugin not found" in description:
@@ -38,7 +42,8 @@ def _refusal(error: Any, by_check: bool) -> Refusal:
     else:
         lines = [line for line in description.splitlines() if is_error("ERROR", line) and "Invalid Node -" not in line]
         message = " ".join(dict.fromkeys(_NOISE.sub("", line[:_LONGEST_MESSAGE]) for line in lines))
-        message = NODE_KEY.sub("this node", message)[:_LONGEST_MESSAGE] or error.code().name
+        message = NODE_KEY.sub("this node", message)[:_LONGEST_MESSAGE]
+        message = message or (UNREADABLE if error.node_operator() == "Constant" else error.code().name)
     if caller and not own:
         message = f"For the {error.node_operator()} in its body: {message}"
     return Refusal(int(key[1]) if key else None, message, by_check)

@@ -13,8 +13,8 @@ from collections.abc import Callable, Iterator
 import onnx
 from onnx import TensorProto
 
-from tripscope_core.engine.onnx_graphs import ELEMENTS, all_graphs, all_nodes, subgraphs, true_inputs
-from tripscope_core.engine.onnx_parser import NEEDS_PLUGIN, NODE_KEY, UNKNOWN_OP, Refusal
+from tripscope_core.engine.onnx_graphs import ELEMENTS, all_graphs, all_nodes, subgraphs, tensor_fault, true_inputs
+from tripscope_core.engine.onnx_parser import NEEDS_PLUGIN, NODE_KEY, UNKNOWN_OP, UNREADABLE, Refusal
 
 MOST_SECONDS = 30
 _LONGEST_PARAMETER = 1024  # inference reads the values of shapes and axes, and needs no weights
@@ -28,6 +28,16 @@ _TRAITS: dict[str, Callable[[onnx.NodeProto], object]] = {
 
 def _number(node: onnx.NodeProto) -> int:
     return int(NODE_KEY.findall(node.name)[0])
+
+
+def _fault(tensor: TensorProto) -> str | None:
+    return tensor_fault(tensor, len(tensor.raw_data) or None)
+
+
+def _named(refusal: Refusal) -> Refusal:
+    """An initializer within a function has no node to stand for it."""
+    name = refusal.initializer
+    return refusal._replace(message=f"The initializer {name!r:.200}: {refusal.message}") if name else refusal
 
 
 def _is_usable(of: onnx.TypeProto) -> bool:
@@ -60,7 +70,11 @@ class _Remainder:
             if subgraphs(node) or not self._varying.isdisjoint(node.input):
                 self._varying.update(node.output)
         self.doubtful: set[str] = set()
-        for each in true_inputs(model.graph):
+        self._replace_unusable_inputs()
+        self.has_new_inputs = bool(self.doubtful)  # since the last attempt
+
+    def _replace_unusable_inputs(self) -> None:
+        for each in true_inputs(self.model.graph):
             if not _is_usable(each.type):
                 each.type.CopyFrom(_GUESS)
                 self.doubtful.add(each.name)
@@ -73,6 +87,28 @@ class _Remainder:
             refused = {trait(nodes[each.node]) for each in refusals if each.message == message and each.node in nodes}
             found += [Refusal(number, message) for number, node in nodes.items() if refused and trait(node) in refused]
         return found
+
+    def explained(self, refusals: list[Refusal]) -> list[Refusal]:
+        """If the parser could not read a stored tensor, adds all that it cannot read, each with the cause.
+
+        The initializers among them become inputs.
+        """
+        if not (unread := [each for each in refusals if each.message == UNREADABLE]):
+            return refusals
+        found, names = [], {each.initializer for each in unread}
+        for node, _ in all_nodes(self.model.graph.node):
+            faults = [_fault(each.t) for each in node.attribute if node.op_type == "Constant" and each.HasField("t")]
+            found += [Refusal(_number(node), fault) for fault in faults if fault]
+        for graph in all_graphs(self.model.graph):
+            for position, tensor in reversed(list(enumerate(graph.initializer))):
+                if fault := _fault(tensor) or UNREADABLE * (tensor.name in names):
+                    found.append(Refusal(int(NODE_KEY.findall(tensor.doc_string)[0]), fault, initializer=tensor.name))
+                    self._stand_in(tensor.name)
+                    self.has_new_inputs = True
+                    del graph.initializer[position]
+        self._replace_unusable_inputs()  # older files list their initializers there too
+        names = {each.initializer for each in found} - {None}
+        return found + [_named(each) for each in refusals if each.initializer not in names]
 
     def cut(self, graph: onnx.GraphProto, numbers: set[int], with_doubtful: bool) -> bool:
         """Removes those nodes, and optionally all that take a doubtful input. Tells whether any went."""
@@ -103,6 +139,7 @@ class _Remainder:
 def all_refusals(data: bytes, first: list[Refusal], attempt: Callable[[bytes], list[Refusal]]) -> Iterator[Refusal]:
     """`first` is what `attempt` gave for the whole model."""
     rest, deadline = _Remainder(data), time.monotonic() + MOST_SECONDS
+    first = rest.explained(first)
     if rest.doubtful:  # the caller knows of the inputs that TensorRT cannot take
         first = [each for each in first if each.node is not None]
     yield from first
@@ -110,13 +147,13 @@ def all_refusals(data: bytes, first: list[Refusal], attempt: Callable[[bytes], l
     while True:
         yield from (alike := rest.alike(refusals))
         numbers = {each.node for each in refusals + alike if each.node is not None}
-        has_new_inputs = refusals is first and rest.doubtful
-        if not (rest.cut(rest.model.graph, numbers, with_doubtful=False) or has_new_inputs):
+        if not (rest.cut(rest.model.graph, numbers, with_doubtful=False) or rest.has_new_inputs):
             return
         if time.monotonic() > deadline:
             yield Refusal(None, f"There may be more: the search stopped after {MOST_SECONDS} seconds.")
             return
-        refusals = attempt(rest.model.SerializeToString())
+        refusals, rest.has_new_inputs = attempt(rest.model.SerializeToString()), False
         if not any(each.by_check for each in refusals) and rest.cut(rest.model.graph, set(), with_doubtful=True):
             refusals = attempt(rest.model.SerializeToString())
+        refusals = rest.explained(refusals)
         yield from (each for each in refusals if each.node is not None)

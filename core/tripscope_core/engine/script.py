@@ -11,8 +11,7 @@ from tripscope_core.dtypes import Array
 from tripscope_core.engine import gpu
 from tripscope_core.engine.bindings import DTYPES, logged_errors, product_name, tensorrt
 from tripscope_core.engine.network import Network, Options
-from tripscope_core.engine.ordering import inputs_of, kind_of, outputs_of, typed_layers
-from tripscope_core.engine.writer import NAME
+from tripscope_core.engine.ordering import inputs_of, kind_of, outputs_of
 
 #: The script's last words, if TensorRT refuses the network and does not crash.
 FAILED = "The build failed."
@@ -177,9 +176,7 @@ class ScriptLayer:
 
 
 def script_layers(network: Network) -> list[ScriptLayer]:
-    """In the order in which they run, which is that of their numbers."""
-    layers = sorted(typed_layers(network.definition), key=lambda layer: int(NAME.findall(layer.name)[0]))
-    return [ScriptLayer(network, index, layer) for index, layer in enumerate(layers)]
+    return [ScriptLayer(network, index, layer) for index, layer in enumerate(network.layers())]
 
 
 def input_feeds(network: Network) -> dict[str, Feed]:

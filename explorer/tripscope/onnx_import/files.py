@@ -1,7 +1,6 @@
 """Reads the model's file, holds it to the limits, and finds its external data."""
 
 import graphlib
-import math
 import os
 from collections import Counter
 from collections.abc import Iterator
@@ -13,7 +12,7 @@ from google.protobuf.message import DecodeError  # type: ignore[import-untyped,u
 
 from tripscope.onnx_import.splitting import TOKEN_BYTES, split
 from tripscope_core.dtypes import Array
-from tripscope_core.engine.onnx_graphs import ELEMENTS, all_nodes, subgraphs
+from tripscope_core.engine.onnx_graphs import all_nodes, subgraphs, tensor_fault
 from tripscope_core.errors import TripyException
 from tripscope_core.files import check_readable
 
@@ -63,19 +62,11 @@ def _name_weights(model: onnx.ModelProto, weights: dict[str, Array]) -> None:
             continue
         name = text(tensor.name)
         is_named = name and "\0" not in name and names[name] == 1  # in subgraphs and attributes too
-        if is_named and tensor.data_location != onnx.TensorProto.EXTERNAL and _bytes_of(tensor) == data.size:
+        if is_named and tensor.data_location != onnx.TensorProto.EXTERNAL and not tensor_fault(tensor, data.size):
             tensor.ClearField("raw_data")
             weights[name] = data
         else:
             tensor.raw_data = data.tobytes()
-
-
-def _bytes_of(tensor: onnx.TensorProto) -> int | None:
-    """None unless TensorRT has such a tensor."""
-    if tensor.data_type not in ELEMENTS or len(tensor.dims) > 8 or min(tensor.dims, default=0) < 0:
-        return None
-    itemsize = 8 if tensor.data_type == onnx.TensorProto.DOUBLE else ELEMENTS[tensor.data_type].itemsize
-    return math.ceil(math.prod(tensor.dims) * itemsize)
 
 
 def _entries(graph: onnx.GraphProto) -> int:

@@ -8,11 +8,10 @@ import numpy as np
 import onnx
 
 from tripscope.onnx_import.files import text
-from tripscope.onnx_import.outline import element_name
 from tripscope_core import dtypes
 from tripscope_core.dtypes import dtype
 from tripscope_core.engine.gpu import AnyArray
-from tripscope_core.engine.onnx_graphs import ELEMENTS
+from tripscope_core.engine.onnx_graphs import ELEMENTS, element_name
 from tripscope_core.errors import TripyException
 from tripscope_core.frontend.signature import as_array
 from tripscope_core.trace.inputs import InputInfo, NamedDimension

@@ -14,7 +14,7 @@ from tripscope.onnx_import.departures import departure
 from tripscope.onnx_import.files import Malformed, text
 from tripscope.onnx_import.recorded import RecordedTables, module_of
 from tripscope.report.described import type_text
-from tripscope_core.engine.onnx_graphs import all_nodes, subgraphs, true_inputs
+from tripscope_core.engine.onnx_graphs import all_nodes, element_name, subgraphs, true_inputs
 from tripscope_core.engine.onnx_parser import node_key
 from tripscope_core.trace.origins import NO_STACK, Stack
 
@@ -22,7 +22,6 @@ Port = tuple[int, int]  # a node, and one of its results
 Scope = ChainMap[str, Port]
 
 _MOST_SHOWN = 16
-_SHORT = {"FLOAT": "f32", "FLOAT16": "f16", "BFLOAT16": "bf16", "DOUBLE": "f64", "FLOAT8E4M3FN": "f8", "BOOL": "b"}
 _REARRANGES = {"Identity", "Cast", "Reshape", "Squeeze", "Unsqueeze", "Transpose"}
 _ON_SIZES = _REARRANGES | {"Gather", "Concat", "Slice", "Split", "ReduceProd", "Where", "Equal", "Less", "Greater"}
 _ON_SIZES |= {"Add", "Sub", "Mul", "Div", "Mod", "Neg", "Min", "Max", "Floor", "Ceil", "Not", "And", "Or"}
@@ -44,11 +43,6 @@ class Node:
     dims: tuple[int, ...] | None = None  # of a tensor that the file stores
     is_weight: bool = False  # a constant whose values are not shown
     stored: list[int | None] = field(default_factory=list)  # for each input of the op, the node that makes it
-
-
-def element_name(element: int) -> str:
-    name = TensorProto.DataType.Name(element) if element in TensorProto.DataType.values() else f"type {element}"
-    return _SHORT.get(name) or name.lower().replace("uint", "u").replace("int", "i")
 
 
 def _declared(of: onnx.TypeProto) -> str:
@@ -123,7 +117,10 @@ def _sorted(nodes: Sequence[onnx.NodeProto]) -> list[onnx.NodeProto]:
 
 
 class Outline:
-    """Making one renames each node of `model` to its key, by which the parser's layers and errors lead back here."""
+    """Making one renames each node of `model` to its key, by which the parser's layers and errors lead back here.
+
+    An initializer gets its key as its doc string.
+    """
 
     def __init__(self, model: onnx.ModelProto, tables: RecordedTables) -> None:
         self.nodes: list[Node] = []
@@ -167,6 +164,7 @@ class Outline:
             if (value := _literal(tensor, any_dtype=False)) is not None:
                 node.attributes["value"] = value
             node.is_weight, node.dims = value is None, tuple(tensor.dims)
+            tensor.doc_string = node_key(len(self.nodes))
             self._add(node, scope)
         declared = {each.name: each.type for each in (*graph.value_info, *graph.output)}
         for proto in _sorted(graph.node):

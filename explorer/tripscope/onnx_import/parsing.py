@@ -47,7 +47,7 @@ class Parsing:
 
     def _refuse(self, refusals: list[Refusal]) -> None:
         general = []
-        for index, message, _ in refusals:
+        for index, message, *_ in refusals:
             if index is None or index >= len(self._nodes):
                 general.append(message)
             else:

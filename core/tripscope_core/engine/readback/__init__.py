@@ -9,11 +9,11 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from tripscope_core.engine.network import Network
-from tripscope_core.engine.ordering import CLOSERS, construct_of, kind_of, typed_layers
+from tripscope_core.engine.ordering import CLOSERS, construct_of, kind_of
 from tripscope_core.engine.readback import arithmetic, movement, spatial  # noqa: F401 - these fill READERS
-from tripscope_core.engine.readback.control import Construct
+from tripscope_core.engine.readback.control import SETTINGS, Construct
 from tripscope_core.engine.readback.reader import READERS, NotModelled, Reader
-from tripscope_core.engine.writer import NAME, Source
+from tripscope_core.engine.writer import Source
 from tripscope_core.reference.layers.declaring import UNKNOWN
 from tripscope_core.trace.graph import Graph, Op, Value
 
@@ -54,8 +54,7 @@ def _outermost(inside: set[Op], ops: list[Op]) -> list[Op]:
 
 
 def read_back(network: Network) -> Readback:
-    definition, inputs = network.definition, network.inputs
-    layers = sorted(typed_layers(definition), key=lambda layer: int(NAME.findall(layer.name)[0]))
+    definition, inputs, layers = network.definition, network.inputs, network.layers()
     wholes = [construct_of(layer) for layer in layers]
     exits = defaultdict(list)
     for index, (layer, whole) in enumerate(zip(layers, wholes, strict=True)):
@@ -79,7 +78,7 @@ def read_back(network: Network) -> Readback:
                 r.ops.append(construct.close(readers, ops, values))
                 closed.update(zip(exits[whole], r.ops[-1].results, strict=True))
             results = [closed[index]]
-            r.each(*("kind", "axis") * (r.kind == "LOOP_OUTPUT"))
+            r.each(*SETTINGS.get(r.kind, []))
         ops += r.ops
         outputs = {tensor.name: value for tensor, value in zip(r.outputs, results, strict=True)}
         values |= outputs

@@ -11,7 +11,7 @@ from tripscope_core.reference.layers.control import Block, Loop, LoopOutput
 from tripscope_core.trace import prims as p
 from tripscope_core.trace.graph import Op, Value, ancestors
 
-_SETTINGS = {"TRIP_LIMIT": ["kind"], "ITERATOR": ["axis", "reverse"], "LOOP_OUTPUT": ["kind", "axis"]}
+SETTINGS = {"TRIP_LIMIT": ["kind"], "ITERATOR": ["axis", "reverse"], "LOOP_OUTPUT": ["kind", "axis"]}
 _ENTRANCES = {"RECURRENCE": control.RECURRENCE, "ITERATOR": control.ITERATOR, "CONDITIONAL_INPUT": p.IDENTITY}
 
 
@@ -26,7 +26,7 @@ class Construct:
     def enter(self, r: Reader) -> list[Value]:
         """Reads a layer of the boundary that does not lead out."""
         self._boundary.append(r)
-        settings = r.each(*_SETTINGS.get(r.kind, []))
+        settings = r.each(*SETTINGS.get(r.kind, []))
         return [r.emit(_ENTRANCES[r.kind], r.inputs[0], **settings)] if r.kind in _ENTRANCES else []
 
     def _of_kind(self, kind: str) -> list[Reader]:

@@ -24,7 +24,7 @@ def _windowed(r: Reader, prim: p.Prim, *operands: Value, **attrs: Any) -> Op:
 def _convolution(r: Reader) -> Op:
     """The kernel and the bias are each either an input or a setting."""
     prim, groups = p.CONVOLUTION if r.kind == "CONVOLUTION" else p.DECONVOLUTION, r["num_groups"]
-    operands, kept = dict(r.inputs), getattr(r.network, "parameters", {1: {}, 2: {}})
+    operands, kept = dict(r.inputs), r.network.parameters
     if 1 not in operands and (kernel := r.weights("kernel", kept[1])) is not None:
         maps = r["num_output_maps"]
         channels = (maps, -1) if prim is p.CONVOLUTION else (-1, maps // groups)
