@@ -74,27 +74,37 @@ def average_pooling(op: Op, shape: Shape, x: Array) -> Array:
     return np.asarray(_pool(op, shape, _padded(op, floats(x)), np.add) / _pool(op, shape, counted, np.add))
 
 
-def _cubic_weight(distance: Array) -> Array:
-    a, d = CUBIC_COEFFICIENT, np.abs(distance)
-    return np.where(d <= 1, ((a + 2) * d - (a + 3)) * d * d + 1, ((d - 5) * d + 8) * d * a - 4 * a)
+def source_positions(way: str, old: int, new: int) -> Array:
+    """Where each element of a resized axis lies in the old one. `way` is TensorRT's coordinate transformation."""
+    target = np.arange(new)
+    if way == "ALIGN_CORNERS":
+        return target * (old - 1) / max(new - 1, 1)
+    return target * old / max(new, 1) if way == "ASYMMETRIC" else (target + 0.5) * old / max(new, 1) - 0.5
+
+
+def neighbours(source: Array, is_linear: bool, a: float = CUBIC_COEFFICIENT) -> list[tuple[Array, Array]]:
+    """Of each position, with their weights. `a` is the cubic's coefficient."""
+    found = []
+    for offset in (0, 1) if is_linear else (-1, 0, 1, 2):
+        d = np.abs(source - np.floor(source) - offset)
+        cubic = np.where(d <= 1, ((a + 2) * d - (a + 3)) * d * d + 1, (((d - 5) * d + 8) * d - 4) * a)
+        found.append((np.floor(source).astype(np.int64) + offset, 1 - d if is_linear else cubic))
+    return found
+
+
+def blended(x: Array, axis: int, taps: list[tuple[Array, Array]]) -> Array:
+    """The weighted sum of `neighbours` along an axis. One that lies outside stands for the edge."""
+    x, trailing = floats(x), (-1,) + (1,) * (x.ndim - axis - 1)
+    terms = (x.take(index, axis, mode="clip") * floats(weight).reshape(trailing) for index, weight in taps)
+    return functools.reduce(np.add, terms)
 
 
 def _resize_axis(op: Op, x: Array, axis: int, new: int) -> Array:
-    old, target = x.shape[axis], np.arange(new)
+    old = x.shape[axis]
     if op.prim is p.RESIZE_NEAREST:
-        return np.asarray(x.take(target * old // max(new, 1), axis))
-    if op.attrs["align_corners"]:
-        source = target * (old - 1) / max(new - 1, 1)
-    else:
-        source = (target + 0.5) * old / max(new, 1) - 0.5
-    result = np.zeros((), np.float32)
-    for offset in (0, 1) if op.prim is p.RESIZE_LINEAR else (-1, 0, 1, 2):
-        neighbour = np.floor(source).astype(int) + offset
-        distance = source - neighbour
-        weight = 1 - np.abs(distance) if op.prim is p.RESIZE_LINEAR else _cubic_weight(distance)
-        weight = floats(weight).reshape((-1,) + (1,) * (x.ndim - axis - 1))
-        result = result + floats(x).take(neighbour, axis, mode="clip") * weight
-    return result
+        return np.asarray(x.take(np.arange(new) * old // max(new, 1), axis))
+    source = source_positions("ALIGN_CORNERS" if op.attrs["align_corners"] else "HALF_PIXEL", old, new)
+    return blended(x, axis, neighbours(source, op.prim is p.RESIZE_LINEAR))
 
 
 def resize(op: Op, shape: Shape, x: Array, sizes: Array | None = None) -> Array:
