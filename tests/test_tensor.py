@@ -11,6 +11,8 @@ import pytest
 import tripscope
 from support import assert_stages_agree, next_line, no_gpu
 from tripscope import tp
+from tripscope_core.frontend import evaluation
+from tripscope_core.reference import interpreter
 
 CPU, GPU = tp.device("cpu"), tp.device("gpu")
 BATCHED = tp.InputInfo([(1, 4, 8), 3], tp.float32)
@@ -150,6 +152,23 @@ def test_printing_while_tracing_leaves_the_trace_unchanged(capsys):
     assert x.stages["trace"].text == str(tripscope.trace(make(lambda *args: None), BATCHED))
     assert x.error is None and x.findings == []
     assert "[2., 2., 2.]" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(("budget", "most_runs"), [(1000, 30), (0, 200)])
+def test_printing_after_each_op_runs_each_once_if_there_is_room(budget, most_runs, monkeypatch):
+    runs, apply, shown = [], interpreter.apply, []
+    monkeypatch.setattr(interpreter, "apply", lambda op, operands: runs.append(op) or apply(op, operands))
+    monkeypatch.setattr(evaluation, "_MOST_PRINTED_BYTES", budget)
+
+    def f(x):
+        earlier = x
+        for _ in range(15):
+            earlier, x = x, x + earlier
+            shown.append(repr(x))
+        return x
+
+    tripscope.trace(f, tp.InputInfo([1], tp.int32))
+    assert shown[-1].startswith("tensor([1597], ") and 15 <= len(runs) <= most_runs
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Computing a lazy value on the interpreter, and what that means while a function is traced."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from tripscope_core import dtypes
 from tripscope_core.dtypes import Array
 from tripscope_core.engine.gpu import AnyArray, DeviceArray, to_host
-from tripscope_core.frontend.recording import active, note
+from tripscope_core.frontend.recording import Recording, active, note
 from tripscope_core.logs import logger
 from tripscope_core.reference.interpreter import interpret
 from tripscope_core.trace import prims as p
@@ -15,6 +16,8 @@ from tripscope_core.trace.graph import Graph, Op, Value, ancestors
 from tripscope_core.trace.inputs import DimensionInputInfo, Info
 from tripscope_core.trace.origins import current_stack, new_origin
 from tripscope_core.trace.shapes import Shapes
+
+_MOST_PRINTED_BYTES = 256 << 20
 
 
 class _InDeviceMemory(dict[str, Any]):
@@ -45,7 +48,7 @@ def shapes_at_opt() -> Shapes:
     return active.recording.shapes_at_opt if active.recording else _eager_shapes
 
 
-def compute(value: Value) -> AnyArray:
+def compute(value: Value, known: Mapping[Op, Array] = {}) -> AnyArray:
     """The array of a value, which stays as it is. Inputs act as ones of their `opt` shape."""
     if value.op.prim is p.CONSTANT:
         found: AnyArray = value.op.attrs["memory" if "memory" in value.op.attrs else "data"]
@@ -54,10 +57,23 @@ def compute(value: Value) -> AnyArray:
         contents = shapes_at_opt()[value].contents
         if contents and contents[0] is not None:
             return np.array(contents[0], value.dtype.numpy)
-    ops = ancestors([value])
-    inputs = [op for op in ops if op.prim is p.INPUT]
-    graph = Graph("eval", inputs, [op for op in ops if op.prim is not p.INPUT], [value])
-    return interpret(graph, [_stand_in(op.attrs["info"]) for op in inputs])[0]
+    ops = ancestors([value], known.__contains__)
+    given = {op: _stand_in(op.attrs["info"]) for op in ops if op.prim is p.INPUT}
+    given |= {each.op: known[each.op] for op in ops for each in op.operands if each.op in known}
+    return interpret(Graph("eval", list(given), [op for op in ops if op not in given], [value]), [*given.values()])[0]
+
+
+def printed(value: Value, recording: Recording) -> AnyArray:
+    """`compute` that starts from what was printed lately, or a print after each op would run the model each time."""
+    kept, op = recording.printed, value.op
+    if op.prim is p.CONSTANT or len(op.results) > 1:
+        return compute(value, kept)
+    if op not in kept:
+        kept[op] = to_host(compute(value, kept))
+        recording.printed_bytes += kept[op].nbytes
+        while recording.printed_bytes > _MOST_PRINTED_BYTES and len(kept) > 1:
+            recording.printed_bytes -= kept.pop(next(iter(kept))).nbytes
+    return kept[op]
 
 
 def _is_static(value: Value, shapes: Shapes) -> bool:

@@ -3,8 +3,9 @@
 import threading
 from typing import NamedTuple, Protocol
 
+from tripscope_core.dtypes import Array
 from tripscope_core.frontend.constraints import Verdict
-from tripscope_core.trace.graph import Value
+from tripscope_core.trace.graph import Op, Value
 from tripscope_core.trace.origins import Call, Stack, current_stack
 from tripscope_core.trace.shapes import Shapes
 
@@ -75,6 +76,8 @@ class Recording:
         self.module_names: dict[str, int] = {}
         self.shapes = Shapes()
         self.shapes_at_opt = Shapes(at_opt=True)
+        self.printed: dict[Op, Array] = {}  # the oldest first
+        self.printed_bytes = 0
 
 
 class _Active(threading.local):

@@ -12,7 +12,7 @@ from tripscope_core.engine import gpu
 from tripscope_core.errors import TripyException
 from tripscope_core.frontend import devices, dlpack
 from tripscope_core.frontend.data import from_python
-from tripscope_core.frontend.evaluation import compute, evaluated, new_constant
+from tripscope_core.frontend.evaluation import compute, evaluated, new_constant, printed
 from tripscope_core.frontend.recording import active
 from tripscope_core.reference.numerics import widened
 from tripscope_core.trace import prims as p
@@ -143,7 +143,7 @@ class Tensor:
 
     def _shown(self) -> Array:
         """Printing while tracing leaves the trace as it was."""
-        return widened(gpu.to_host(compute(self._value) if active.recording else self._array()))
+        return widened(gpu.to_host(printed(self._value, active.recording) if active.recording else self._array()))
 
     def __repr__(self) -> str:
         array = self._shown()

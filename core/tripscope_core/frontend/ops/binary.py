@@ -148,4 +148,4 @@ def equal(input: Tensor, other: Tensor) -> bool:
 def allclose(input: Tensor, other: Tensor, rtol: float = 1e-05, atol: float = 1e-08) -> bool:
     """Evaluates both tensors, and tells whether `|input - other| <= atol + rtol * |other|` everywhere."""
     a, b = _values(input, other)
-    return np.allclose(a, b, rtol, atol)
+    return np.allclose(a, b, float(rtol), float(atol))
