@@ -1,5 +1,6 @@
 """What an exploration writes, and its selection as Python sees it."""
 
+import io
 import json
 import shutil
 import subprocess
@@ -37,6 +38,13 @@ def test_a_report_up_to_a_stage_starts_no_build(tmp_path):
     assert json.loads(path.read_text())["stages"][-1]["status"] == "skipped"
 
 
+def test_an_open_file_is_no_path(x):
+    executable = tp.compile(tp.exp, args=[tp.InputInfo([4], tp.float32)])
+    for method in (x.save, executable.save, tp.Executable.load):
+        with pytest.raises(tp.TripyException, match=r"Expected a file's path, but got _io\.BytesIO"):
+            method(io.BytesIO())
+
+
 def test_mlir_and_dot_show_the_stage_asked_for(x, tmp_path):
     x.save(tmp_path / "first.mlir", stage="mlir")
     assert (tmp_path / "first.mlir").read_text() == x.stages["mlir"].text
@@ -50,6 +58,7 @@ def test_mlir_and_dot_show_the_stage_asked_for(x, tmp_path):
         ("model.txt", None, "Cannot save as .txt"),
         ("model.dot", "nowhere", "no stage 'nowhere'"),
         ("model.json", "nowhere", "no stage 'nowhere'"),
+        ("model.mlir", 1, "goes by its name"),
         ("model.mlir", "trace", "has no MLIR"),
         ("model.engine", "trace", "would hold the engine"),
     ],

@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from tripscope_core.arguments import describe
 from tripscope_core.errors import TripyException
 
 StrPath = str | os.PathLike[str]
@@ -20,10 +21,17 @@ def _cause(error: OSError | ValueError) -> str:
     return getattr(error, "strerror", None) or str(error)
 
 
+def as_path(path: StrPath) -> Path:
+    try:
+        return Path(path)
+    except TypeError:
+        raise TripyException(f"Expected a file's path, but got {describe(path)}.") from None
+
+
 def check_readable(path: StrPath, limit: int | None = None) -> None:
     """Raises unless `path` is an ordinary file of 1 to `limit` bytes. Opening a pipe could wait for ever."""
     try:
-        status = Path(path).stat()
+        status = as_path(path).stat()
     except (OSError, ValueError) as error:
         raise TripyException(f"Could not read {path}: {_cause(error)}.") from None
     if not stat.S_ISREG(status.st_mode):
@@ -46,7 +54,7 @@ def read_file(path: StrPath, limit: int | None = None) -> bytes:
 @contextmanager
 def replacing(path: StrPath, sync: bool = True) -> Iterator[BinaryIO]:
     """Yields a new file, which takes the place and the permissions of `path` once the block has succeeded."""
-    target = Path(os.path.realpath(path))
+    target = Path(os.path.realpath(as_path(path)))
     draft = target.parent / f".{uuid.uuid4().hex}.tmp"
     try:
         if target.exists() and not target.is_file():

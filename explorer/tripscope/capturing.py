@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Sequence
-from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Self
 
@@ -11,7 +10,7 @@ from tripscope.exploration import Exploration
 from tripscope.report.document import without_source
 from tripscope_core import executable
 from tripscope_core.errors import TripyException
-from tripscope_core.files import StrPath, replacing
+from tripscope_core.files import StrPath, as_path, replacing
 
 if TYPE_CHECKING:
     from tripscope_core.lowering import Lowering
@@ -26,7 +25,7 @@ _ALIASES: dict[str, ModuleType] = {
 def save_page(explorations: Sequence[Exploration], path: StrPath, source: bool) -> None:
     from tripscope_widgets.page import render_page
 
-    if Path(path).suffix.lower() != ".html":
+    if as_path(path).suffix.lower() != ".html":
         raise TripyException(f"Only a page holds several explorations, so {path} must end in .html.")
     page = render_page([x.report() if source else without_source(x.report()) for x in explorations])
     with replacing(path) as file:

@@ -1,14 +1,14 @@
 """The part of an Exploration that writes files."""
 
 import json
-from pathlib import Path
 from typing import Any
 
 from tripscope.base import ExplorationBase
 from tripscope.report.document import without_source
 from tripscope.report.tables import Json
+from tripscope.subjects.subject import check_stage_name
 from tripscope_core.errors import TripyException
-from tripscope_core.files import StrPath, replacing
+from tripscope_core.files import StrPath, as_path, replacing
 
 SUFFIXES = (".html", ".json", ".mlir", ".dot", ".engine")
 
@@ -21,9 +21,11 @@ class Saving(ExplorationBase):
         `stage` chooses what a .mlir or .dot file shows, which by default is the last stage that it can. A page or
         a report waits for no stage after it.
         """
-        suffix = Path(path).suffix.lower()
+        suffix = as_path(path).suffix.lower()
         if suffix not in SUFFIXES:
             raise TripyException(f"Cannot save as {suffix or 'a file with no suffix'}: use {', '.join(SUFFIXES)}.")
+        if stage is not None:
+            check_stage_name(stage)
         if stage not in (None, "engine") and suffix == ".engine":
             raise TripyException(f"{path} would hold the engine, and not the stage {stage!r}.")
         content = self._content(suffix, source, stage)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property, partial
 
 from tripscope.report.tables import Json, Tables
-from tripscope.subjects.subject import Subject
+from tripscope.subjects.subject import Subject, check_stage_name
 from tripscope.timing import section
 
 
@@ -75,6 +75,7 @@ class Stages(Mapping[str, Stage]):
         self._made: dict[str, Stage] = {}
 
     def __getitem__(self, name: str) -> Stage:
+        check_stage_name(name)
         if name not in self._made:
             self._made[name] = Stage(self._subject.stage(name), self._subject)
         return self._made[name]

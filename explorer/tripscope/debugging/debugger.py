@@ -17,7 +17,7 @@ from tripscope.debugging.sizes import size_remarks
 from tripscope.debugging.values import DEFAULT_BUDGET, Values
 from tripscope.report.tables import Json
 from tripscope.stages import Stages
-from tripscope.subjects.subject import Subject
+from tripscope.subjects.subject import Subject, check_stage_name
 from tripscope_core.engine import gpu
 from tripscope_core.errors import TripyException
 from tripscope_core.trace.origins import NO_STACK
@@ -124,6 +124,7 @@ class Debugger:
         return session.once(("precision", stage), compare)
 
     def precision(self, stage: str) -> Precision:
+        check_stage_name(stage)
         data = self.subject.sections.get("precision")
         if self.subject.interpreted or not data or data["stage"] != stage:
             data = self._twin(self.session, stage, unwatched)

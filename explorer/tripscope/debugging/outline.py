@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import cached_property
+from numbers import Real
 
 from tripscope.report.tables import Json
 from tripscope.stages import Node, Stage
@@ -42,7 +43,9 @@ class Outline:
     def origins_on(self, line: Line) -> set[int]:
         """The nodes of the trace that the line recorded, itself or through what it called."""
         tables = self._tables
-        path, number = line if isinstance(line, tuple) else (None, line)
+        path, number = line if isinstance(line, tuple) and len(line) == 2 else (None, line)
+        if not isinstance(number, Real):
+            raise TripyException(f"A line is its number or (file, number), and not {line!r:.80}.")
         frames = {
             index: frame
             for index, frame in enumerate(tables.frames)

@@ -3,6 +3,7 @@
 import itertools
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from numbers import Integral
 from typing import Any, TypeVar
 
 import numpy as np
@@ -15,7 +16,7 @@ from tripscope.debugging.survey import Survey, Surveyor
 from tripscope.debugging.values import Values
 from tripscope.report.tables import Json
 from tripscope.stages import Node, Stages
-from tripscope.subjects.subject import Subject
+from tripscope.subjects.subject import Subject, check_stage_name
 from tripscope_core.dtypes import Array
 from tripscope_core.engine import gpu
 from tripscope_core.errors import TripyException
@@ -40,6 +41,10 @@ class Once:
                 self.made[key] = make()
         result: T = self.made[key]
         return result
+
+
+def _is_index(port: int, results: Sequence[object]) -> bool:
+    return isinstance(port, Integral) and 0 <= port < len(results)
 
 
 def nodes_of_ops(subject: Subject, stage: str) -> dict[Op, int]:
@@ -85,6 +90,7 @@ class Session:
         return self.once("inputs", lambda: list(map(gpu.to_host, self.subject.inputs(given))))
 
     def outline(self, stage: str) -> Outline:
+        check_stage_name(stage)
         return self.once(("outline", stage), lambda: Outline(self.subject, self._stages[stage]))
 
     def outlines_beyond(self, stage: str, direction: int) -> Iterator[Outline]:
@@ -111,8 +117,9 @@ class Session:
             raise TripyException(
                 f"{name} has no one value: it is in a loop or a branch, or TensorRT keeps no tensor for it."
             )
-        if not 0 <= port < len(results):
-            raise TripyException(f"{self.outline(stage).data[node]['name']} has {len(results)} result(s).")
+        if not _is_index(port, results):
+            name = self.outline(stage).data[node]["name"]
+            raise TripyException(f"{name} has {len(results)} result(s), and no result {port!r:.60}.")
         return results[port]
 
     def values(self) -> Values:
@@ -144,7 +151,7 @@ class Session:
 
     def statistics_of(self, stage: str, node: int, port: int) -> Statistics:
         found = self.statistics(stage, node)
-        if not 0 <= port < len(found):
+        if not _is_index(port, found):
             self.value(stage, node, port)  # raises the reason
             raise TripyException("The run of the examples failed before this op.")
         return found[port]

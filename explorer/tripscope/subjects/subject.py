@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from tripscope.background import Tasks
 from tripscope.report.tables import Json, Tables
+from tripscope_core.arguments import describe
 from tripscope_core.engine.gpu import AnyArray
 from tripscope_core.errors import TripyException
 from tripscope_core.frontend.recording import Check, Finding
@@ -19,6 +20,11 @@ if TYPE_CHECKING:
 
 class UnknownStage(TripyException, KeyError):
     __str__ = TripyException.__str__  # a KeyError would quote it
+
+
+def check_stage_name(name: str) -> None:
+    if not isinstance(name, str):
+        raise UnknownStage(f"A stage goes by its name, such as 'network', and not by {describe(name)}.")
 
 
 class Subject(ABC):
@@ -74,6 +80,7 @@ class Subject(ABC):
         self.tasks.cancel()
 
     def require(self, stage: str) -> None:
+        check_stage_name(stage)
         if stage not in self.stage_names:
             raise UnknownStage(f"There is no stage {stage!r}. The stages are {', '.join(self.stage_names)}.")
         if stage not in self.reached():

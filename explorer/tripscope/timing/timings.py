@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
+from numbers import Integral
 from typing import Generic, NamedTuple, TypeVar
 
 from tripscope.plain_text import duration, printable, shorten, table
 from tripscope.report.layers import is_opaque
 from tripscope.report.tables import Json, Tables
 from tripscope.timing import section
+from tripscope_core.errors import TripyException
 
 Key = TypeVar("Key", bound=Hashable)
 _SHOWN = 8
@@ -105,6 +107,8 @@ class Timings:
 
     def by_module(self, depth: int | None = None) -> list[Total[str]]:
         """By module path, cut to `depth` names. What is in no module is under ""."""
+        if not isinstance(depth, Integral | None):
+            raise TripyException(f"depth must be an int or None, not {depth!r:.60}.")
         return self._by_call(lambda call: ".".join(call["module"].split(".")[:depth]))
 
     def by_kind(self) -> list[Total[str]]:
