@@ -20,7 +20,7 @@ def pytest_runtest_setup(item):
 def engine_cache(tmp_path, monkeypatch):
     """The folder of an empty cache."""
     monkeypatch.setenv("TRIPSCOPE_CACHE_DIR", str(tmp_path / "cache"))
-    monkeypatch.delenv("TRIPSCOPE_CACHE_MB")
+    monkeypatch.delenv("TRIPSCOPE_CACHE_MB", raising=False)
     return tmp_path / "cache" / "engines"
 
 

@@ -99,6 +99,23 @@ def test_weights_that_change_while_they_are_sent_are_not_filed_under_the_old_key
     assert engine(explore(weight)).layers and not engine_cache.exists()
 
 
+def test_an_entry_is_stored_after_its_files_close_and_before_python_exits(tmp_path):
+    code = """if True:
+        import pathlib, sys, tempfile, time, test_cache as t
+        store = t.cache.Cache.store
+        t.cache.Cache.store = lambda *arguments: time.sleep(0.2) or store(*arguments)
+        where = t.cache.Cache(pathlib.Path(sys.argv[1]), 1e6)
+        for key in t.KEYS[:2]:
+            assert key == t.KEYS[0] or t.fetch(where, t.KEYS[0]) == b"plan"
+            with tempfile.TemporaryFile(buffering=0) as file:
+                file.write(b"plan")
+                where.store_in_background(key, {"plan": file}, 1.5)
+    """
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    subprocess.run([sys.executable, "-c", code, tmp_path], env=environment, check=True)
+    assert fetch(cache.Cache(tmp_path, 1e6), KEYS[1]) == b"plan"
+
+
 def test_a_killed_builder_leaves_no_entry(engine_cache):
     build = explore()._subject.target().start_build()
     while not build._process:

@@ -74,6 +74,14 @@ def test_an_onnx_model_with_shapes_examples_and_several_outputs(run):
     assert run("m.html --fail-on non-finite")["models"] == summary["models"]
 
 
+def test_a_second_command_reads_the_engine_from_the_cache_and_ends_its_builder(run, engine_cache):
+    write_onnx("m.onnx")
+    subprocess.run([*COMMAND, "m.onnx", "-o", "first.json", "--quiet"], check=True)
+    assert run("m.onnx -o second.json")["status"] == 0
+    first, second = (tripscope.open(name).stages["engine"] for name in ("first.json", "second.json"))
+    assert first.text == second.text and ["from the cache" in each.summary for each in (first, second)] == [False, True]
+
+
 def test_a_model_that_the_parser_refuses_still_gets_its_page(run):
     write_onnx("m.onnx", "y = Det(x)")
     summary = run("m.onnx -o m.engine -o m.html")
@@ -198,14 +206,16 @@ def test_an_ascii_terminal_a_full_disk_and_a_reader_that_leaves():
         assert (process.stderr.read(), process.wait()) == (b"", 0)
 
 
-def test_a_terminal_shows_progress_and_an_interrupt_leaves_nothing():
+def test_a_terminal_shows_progress_and_an_interrupt_leaves_nothing(tmp_path):
+    stall = "import sys, time\nif 'worker' in sys.orig_argv[-1]: time.sleep(60)"  # or the build may end first
+    (tmp_path / "sitecustomize.py").write_text(stall)
     write_onnx("m.onnx")
     ours, theirs = pty.openpty()
-    environment = os.environ | {"TERM": "xterm", "TRIPSCOPE_CACHE_MB": "0"}
+    environment = os.environ | {"TERM": "xterm", "TRIPSCOPE_CACHE_MB": "0", "PYTHONPATH": str(tmp_path)}
     with subprocess.Popen([*COMMAND, "m.onnx", "-o", "m.html"], stderr=theirs, env=environment) as process:
         os.close(theirs)
         shown = b""
-        while not re.search(rb"\d s  (Reading )?m\b", shown):
+        while not re.search(rb"\d s  m: ", shown):
             shown += os.read(ours, 1000)
         process.send_signal(signal.SIGINT)
         assert process.wait() == 130

@@ -9,6 +9,7 @@ import pytest
 import tripscope
 from support import run_code
 from tripscope import tp
+from tripscope_widgets.payload import BUNDLES
 
 pytest.importorskip("playwright")
 from browser import expect, open_tab, selected_nodes, source_line
@@ -222,6 +223,10 @@ def test_a_page_without_source_still_links_lines(show):
     explorer.locator("[data-line='6']").click()
     expect(selected_nodes(explorer)).to_contain_text(["sin"])
     expect(explorer.locator(".source")).not_to_contain_text("tp.")
+
+
+def test_nothing_in_the_viewers_code_can_end_its_element():
+    assert not re.search("</script|<!--", (BUNDLES / "page.js").read_text("utf-8"), re.IGNORECASE)
 
 
 def test_a_damaged_page_says_so(page, tmp_path):
