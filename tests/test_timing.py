@@ -74,6 +74,8 @@ def test_a_profile_from_elsewhere_reaches_every_line_and_sums_are_conserved(x, t
     assert product.estimated and lines[relu].estimated and 0 < lines[relu].ms < product.ms / 10
     assert product.ms + lines[relu].ms == pytest.approx(fused.time_ms)
     section.check(json.loads(json.dumps(x.report(), allow_nan=False)))
+    with pytest.raises(tp.TripyException, match="depth must be an int or None, not 'block'"):
+        timings.by_module("block")
 
 
 def test_the_roofline_counts_work_at_the_shapes_that_were_timed(x, tmp_path):
