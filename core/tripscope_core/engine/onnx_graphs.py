@@ -7,6 +7,7 @@ import onnx
 from onnx import TensorProto
 
 from tripscope_core import dtypes
+from tripscope_core.trace.shape_rules import MAX_RANK
 
 ELEMENTS: dict[int, dtypes.dtype] = {
     TensorProto.FLOAT: dtypes.float32,
@@ -34,8 +35,8 @@ def tensor_fault(tensor: TensorProto, size: int | None) -> str | None:
     """Why TensorRT cannot have a stored tensor, whose raw data, if it has any, takes `size` bytes."""
     if tensor.data_type not in ELEMENTS:
         return f"TensorRT has no type {element_name(tensor.data_type)}."
-    if len(tensor.dims) > 8:
-        return f"Its rank is {len(tensor.dims)}, and TensorRT's highest is 8."
+    if len(tensor.dims) > MAX_RANK:
+        return f"Its rank is {len(tensor.dims)}, and TensorRT's highest is {MAX_RANK}."
     if min(tensor.dims, default=0) < 0:
         return "Its shape has a negative size."
     itemsize = 8 if tensor.data_type == TensorProto.DOUBLE else ELEMENTS[tensor.data_type].itemsize

@@ -26,8 +26,8 @@ _TRAITS: dict[str, Callable[[onnx.NodeProto], object]] = {
 }
 
 
-def _number(node: onnx.NodeProto) -> int:
-    return int(NODE_KEY.findall(node.name)[0])
+def _number(of: onnx.NodeProto | TensorProto) -> int:
+    return int(NODE_KEY.findall(of.doc_string if isinstance(of, TensorProto) else of.name)[0])
 
 
 def _fault(tensor: TensorProto) -> str | None:
@@ -95,20 +95,20 @@ class _Remainder:
         """
         if not (unread := [each for each in refusals if each.message == UNREADABLE]):
             return refusals
-        found, names = [], {each.initializer for each in unread}
+        found, unread_names = [], {each.initializer for each in unread}
         for node, _ in all_nodes(self.model.graph.node):
             faults = [_fault(each.t) for each in node.attribute if node.op_type == "Constant" and each.HasField("t")]
             found += [Refusal(_number(node), fault) for fault in faults if fault]
         for graph in all_graphs(self.model.graph):
             for position, tensor in reversed(list(enumerate(graph.initializer))):
-                if fault := _fault(tensor) or UNREADABLE * (tensor.name in names):
-                    found.append(Refusal(int(NODE_KEY.findall(tensor.doc_string)[0]), fault, initializer=tensor.name))
+                if fault := _fault(tensor) or (UNREADABLE if tensor.name in unread_names else None):
+                    found.append(Refusal(_number(tensor), fault, initializer=tensor.name))
                     self._stand_in(tensor.name)
                     self.has_new_inputs = True
                     del graph.initializer[position]
         self._replace_unusable_inputs()  # older files list their initializers there too
-        names = {each.initializer for each in found} - {None}
-        return found + [_named(each) for each in refusals if each.initializer not in names]
+        placed = {each.initializer for each in found} - {None}
+        return found + [_named(each) for each in refusals if each.initializer not in placed]
 
     def cut(self, graph: onnx.GraphProto, numbers: set[int], with_doubtful: bool) -> bool:
         """Removes those nodes, and optionally all that take a doubtful input. Tells whether any went."""

@@ -2,6 +2,7 @@
 // every node that carries one of them belongs to it.
 
 import { type Report, type Stage, stageNamed } from "./report";
+import { sum } from "./totalling";
 
 export type Pick =
   | { kind: "line"; source: number; line: number }
@@ -50,7 +51,7 @@ class Links {
   readonly ranks: Uint8Array;
 
   constructor(stage: Stage) {
-    const length = stage.nodes.reduce((sum, node) => sum + node.origins.length, 0);
+    const length = sum(stage.nodes.map((node) => node.origins.length));
     [this.nodes, this.origins] = [new Int32Array(length), new Int32Array(length)];
     [this.main, this.ranks] = [new Int32Array(stage.nodes.length), new Uint8Array(stage.nodes.length)];
     let next = 0;

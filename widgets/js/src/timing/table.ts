@@ -4,6 +4,7 @@ import { type Child, count, download, grouped, h, keys, reveal, setSelected } fr
 import type { Host, View } from "../feature";
 import { place } from "../report";
 import { LazyRows } from "../views/lazy";
+import { sum } from "../totalling";
 import { UNOWNED } from "./bars";
 import { type Cell, csv } from "./csv";
 import { percent } from "./figures";
@@ -162,7 +163,7 @@ export class LayerTable implements View {
     const layers = count(entries.length, entries.length > this.owners.indices.length ? "row" : "layer");
     const some = shown.length < entries.length ? `${grouped(shown.length)} of ${layers}` : layers;
     if (!measure) return some;
-    const total = shown.reduce((sum, entry) => sum + (entry.figures[measure.name] ?? 0), 0);
+    const total = sum(shown.map((entry) => entry.figures[measure.name]));
     return `${some}, ${measure.format(total)}: ${measure.source}`;
   }
 
