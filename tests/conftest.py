@@ -61,6 +61,18 @@ def opened(tmp_path):
 
 
 @pytest.fixture
+def imported(tmp_path):
+    """Like `opened`, but it gives the ONNX source's own model, with no exploration around it."""
+    from tripscope.sources.onnx.model import open_onnx
+
+    def open_model(model, **options):
+        (tmp_path / "model.onnx").write_bytes(model.SerializeToString())
+        return open_onnx(tmp_path / "model.onnx", **options)
+
+    return open_model
+
+
+@pytest.fixture
 def no_trial(monkeypatch):
     """Spares an ONNX model that is known not to crash the parser the child process that tries it first."""
     monkeypatch.setattr("tripscope.sources.onnx.parsing.try_parser", lambda blueprint: [])

@@ -4,6 +4,7 @@ import functools
 import json
 import os
 import re
+import tempfile
 import zlib
 from pathlib import Path
 
@@ -11,9 +12,9 @@ import numpy as np
 import pytest
 
 import tripscope
+from lower_layers import lowering_of
 from support import ROOT
 from tripscope import tp
-from tripscope.api.exploration import model_behind
 from tripscope_core.cuda.bindings import listening
 
 #: Real exports, a folder for each, which are not part of the repository.
@@ -89,9 +90,9 @@ def open_written(folder, graph, times=None, latencies=None):
 
 
 @functools.cache
-def names_from_tensorrt(model):
+def names_from_tensorrt(lowering):
     """The names of the engine's layers, taken from a build of our own and not from anything that tripscope read."""
-    compilation, messages = model.compilation(), []
+    compilation, messages = lowering.compilation(), []
     network = compilation.network()
     with listening(lambda severity, message: messages.append(message)):
         assert network.builder.build_serialized_network(network.definition, network.settings(compilation.options))
@@ -99,10 +100,18 @@ def names_from_tensorrt(model):
     return re.findall(r"^Name: (.*?), LayerType: ", listing, re.MULTILINE)
 
 
-def profile_of(x, shapes, sweep=None):
-    """As `tripscope profile` would write it for the engine of `x`. Layer i takes i + 1 hundredths of a millisecond."""
-    model = model_behind(x)
-    plan, inputs = model.start_build().wait().plan, model.compilation().network().input_names
+def saved_plan(x):
+    with tempfile.TemporaryDirectory() as folder:
+        x.save(Path(folder, "x.engine"))
+        return Path(folder, "x.engine").read_bytes()
+
+
+def profile_of(x, lowering, shapes, sweep=None):
+    """As `tripscope profile` would write it for the engine of `x`. Layer i takes i + 1 hundredths of a millisecond.
+
+    The names come from `lowering`, which is of the same program.
+    """
+    plan, inputs, names = saved_plan(x), lowering.compilation().network().input_names, names_from_tensorrt(lowering)
     machine = {"gpu": "No GPU", "compute_capability": "8.9", "bytes_per_second": 1e12, "cuda_driver": "13.0"}
     return {
         "format": "tripscope-profile",
@@ -116,7 +125,7 @@ def profile_of(x, shapes, sweep=None):
         "made_up": True,
         "latency": {"from_graph": True, "ms": [1 + index / 100 for index in range(101)]},
         "layer_runs": 50,
-        "layers": [{"name": name, "ms": (index + 1) / 100} for index, name in enumerate(names_from_tensorrt(model))],
+        "layers": [{"name": name, "ms": (index + 1) / 100} for index, name in enumerate(names)],
         "sweep": sweep
         and {"dimension": "batch", "points": [{"size": size, "ms": [size / 8, size / 4, size / 2]} for size in sweep]},
     }
@@ -146,11 +155,20 @@ class Block(tp.Module):
         return x + self.down(hidden)
 
 
-def explore_block(dtype):
+def block_program(dtype):
     model, rng = Block(dtype), np.random.default_rng(0)
     weights = {name: rng.normal(0, 0.1, each.shape).astype(dtype.numpy) for name, each in model.state_dict().items()}
     model.load_state_dict({name: tp.Tensor(array) for name, array in weights.items()})
-    return tripscope.explore(model, tp.InputInfo([tp.NamedDimension("batch", 1, 4, 32), 16, 64], dtype))
+    return model, tp.InputInfo([tp.NamedDimension("batch", 1, 4, 32), 16, 64], dtype)
+
+
+def explore_block(dtype):
+    return tripscope.explore(*block_program(dtype))
+
+
+@functools.cache
+def block_lowering(dtype):
+    return lowering_of(*block_program(dtype))
 
 
 def line_of(text):

@@ -8,7 +8,7 @@ import onnx
 
 import tripscope
 from tripscope import tp
-from tripscope.api.exploration import model_behind
+from tripscope.sources.onnx.model import open_onnx
 from tripscope_core.reference.interpreter import interpret
 
 #: As published; with every input but the first stored in the file; and with every dim of its data dynamic.
@@ -77,6 +77,6 @@ def outcome(case, form, path):
         got = x.run(stage="network")
     except tp.TripyException:
         return "not run", x
-    _assert_shapes_are_tensorrts(model_behind(x))
+    _assert_shapes_are_tensorrts(open_onnx(path, shapes=shapes, examples=inputs))
     is_expected = all(agree(*pair, case.rtol, case.atol) for pair in zip(got, outputs, strict=True))
     return "expected" if is_expected else "different", x

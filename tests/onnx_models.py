@@ -6,7 +6,6 @@ import onnx.parser
 import onnxruntime
 
 import tripscope
-from support import findings_so_far
 
 OPSETS = 'opset_import: ["": 21, "my": 1]'
 
@@ -33,12 +32,6 @@ def two_layers():
         ["/Exp"] y = Exp(c)
     }"""
     return model_of(graph, first=randoms(4, 300), second=randoms(300, 2, seed=1) / 30)
-
-
-def findings_before_the_build(x):
-    """It runs every analysis that needs no engine."""
-    x._examiner.examine_model()
-    return findings_so_far(x)
 
 
 def assert_agrees_with_onnxruntime(path, examples):

@@ -145,5 +145,5 @@ class Program:
                 values[name] = array
         return self._source(lines, ", ".join(list(values)[-3:]))
 
-    def explore(self):
-        return tripscope.explore(self._function(self.code), *self.infos)
+    def function(self):
+        return self._function(self.code)

@@ -4,16 +4,17 @@ import inspect
 import json
 import linecache
 import tempfile
+import time
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import pytest
 
 import tripscope
 from tripscope import tp
-from tripscope.api.exploration import model_behind, report_behind
+from tripscope.report.schema.report import Report
 from tripscope_core.cuda import gpu
-from tripscope_core.cuda.bindings import logged_errors
 
 ROOT = Path(__file__).parent.parent
 REFERENCE = ROOT / "tests" / "reference"
@@ -46,16 +47,21 @@ def run_code(code, filename, scope):
     return scope
 
 
-def explore_case(name):
-    """The exploration of a reference case, and inputs for it."""
+def case_program(name):
+    """The function of a reference case, followed by its arguments."""
     case = CASES[name]
     scope = run_code(case["code"], f"<case {name}>", {"tp": tp, "np": np, "__name__": "case"})
-    infos = [tp.InputInfo(each["shape"], getattr(tp, each["dtype"])) for each in case["inputs"]]
+    return scope["f"], *(tp.InputInfo(each["shape"], getattr(tp, each["dtype"])) for each in case["inputs"])
+
+
+def explore_case(name):
+    """The exploration of a reference case, and inputs for it."""
+    f, *infos = case_program(name)
     rng = np.random.default_rng(0)
     inputs = [random_array(rng, info.shape_bounds.opt, info.dtype) for info in infos]
     if name in ("floordiv.bool", "mod.bool"):
         inputs[1][:] = True  # dividing by False has no defined result
-    return tripscope.explore(scope["f"], *infos), inputs
+    return tripscope.explore(f, *infos), inputs
 
 
 def interpreted_stages(x):
@@ -84,24 +90,17 @@ def assert_stages_agree(x, inputs, stages=None, tolerance=None):
     return expected
 
 
-def assert_builds(x):
-    """Builds in this process, which saves a second over the child that users get."""
-    assert x.error is None, x.error
-    compilation = model_behind(x).compilation()
-    with logged_errors() as errors:
-        plan = compilation.network().compile(compilation.options)
-    assert plan is not None and not errors, errors
+def wait_for(condition):
+    """Returns the first true value of `condition()`."""
+    deadline = time.monotonic() + 120
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+    return found
 
 
-def findings_so_far(x):
-    """Unlike `x.findings`, it waits for no analysis and no build."""
-    return report_behind(x).findings_so_far()
-
-
-def findings_without_engine(x):
-    """Runs the analyses that need no engine, which saves its build."""
-    x._examiner.examine_model()
-    return findings_so_far(x)
+def typed_report(x):
+    return msgspec.convert(x.report(), Report)
 
 
 def reopened(report):

@@ -14,7 +14,7 @@ import kinds_table
 import tripscope
 import typescript_types
 from support import ROOT
-from tripscope.command import arguments
+from tripscope.command.main import main
 from tripscope.report.schema.report import Report
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -55,9 +55,11 @@ def test_a_condensed_table_accepts_just_what_its_op_does():
         assert sorted(map(str, rows)) == sorted(map(str, op.dtype_table())), name
 
 
-def test_every_option_and_every_kind_of_finding_is_documented():
-    options = re.findall(r"(?<![\w-])--[a-z-]+\b(?![A-Z])", arguments._parser().format_help())
-    assert [each for each in options if f"`{each}" not in text_of("command.md")] == []
+def test_every_option_and_every_kind_of_finding_is_documented(capsys):
+    with pytest.raises(SystemExit):
+        main(["--help"])
+    options = re.findall(r"(?<![\w-])--[a-z-]+\b(?![A-Z])", capsys.readouterr().out)
+    assert options and [each for each in options if f"`{each}" not in text_of("command.md")] == []
     assert text_of("debugging.md") == kinds_table.page(), "Run `python tests/kinds_table.py`."
 
 

@@ -8,6 +8,7 @@ import pytest
 import tripscope
 from exports import (
     SMALL_MS,
+    block_lowering,
     explore_block,
     layer,
     milliseconds,
@@ -19,6 +20,7 @@ from exports import (
     tensor,
     write,
 )
+from lower_layers import lowering_of
 from support import ROOT
 from tripscope import tp
 
@@ -43,7 +45,7 @@ def show(page, tmp_path):
 @pytest.fixture(scope="module")
 def timed(tmp_path_factory):
     x = explore_block(tp.float16)
-    profile = profile_of(x, [(4, 16, 64)], sweep=[1, 4, 32])
+    profile = profile_of(x, block_lowering(tp.float16), [(4, 16, 64)], sweep=[1, 4, 32])
     profile["layers"].append({"name": "stray", "ms": 0.04})
     x.attach(write(tmp_path_factory.mktemp("timed") / "profile.json", profile))
     return x
@@ -72,8 +74,9 @@ def test_the_gutter_has_the_times_that_python_gives_and_marks_estimates(show, ti
 
 def test_the_boxes_of_every_stage_add_up_to_the_layers(show, tmp_path):
     info = tp.InputInfo([64, 64], tp.float32)
-    x = tripscope.explore(lambda a, b: tp.softmax(tp.relu(a @ b + a), dim=1) @ b, info, info)
-    total = x.attach(write(tmp_path / "profile.json", profile_of(x, [(64, 64)] * 2))).total_ms
+    program = (lambda a, b: tp.softmax(tp.relu(a @ b + a), dim=1) @ b, info, info)
+    x = tripscope.explore(*program)
+    total = x.attach(write(tmp_path / "profile.json", profile_of(x, lowering_of(*program), [(64, 64)] * 2))).total_ms
     explorer = show(x)
     for stage in ("trace", "mlir:cse", "network", "engine"):
         open_tab(explorer, stage)
@@ -280,19 +283,21 @@ def test_equal_runs_and_thousands_of_layers_are_drawn(show, page, tmp_path):
 PRETEND = """
 import pathlib, time
 import msgspec
-from tripscope.api.exploration import model_behind
+from tripscope.model.model import Model
 from tripscope.timing import profile_file, profiling
+from tripscope_core.building.compilation import Compilation
 
 def measure(engine, digest, inputs, made_up, runs, sweep, progress):
     while not pathlib.Path("go").exists():
         progress(0.5, "Timing whole runs")
         time.sleep(0.02)
-    profile = profile_of(y, [array.shape for array in inputs.values()], sweep and sweep.sizes)
+    shapes = [array.shape for array in inputs.values()]
+    profile = profile_of(y, block_lowering(tp.float16), shapes, sweep and sweep.sizes)
     return msgspec.convert(profile, profile_file.Profile)
 
 profiling.measure = measure
+Model.why_it_cannot_run = Compilation.loaded = lambda self, **options: None
 y = explore_block(tp.float16)
-model_behind(y).why_it_cannot_run = model_behind(y).compilation().loaded = lambda **options: None
 y
 """
 

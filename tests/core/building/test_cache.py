@@ -6,35 +6,32 @@ import resource
 import subprocess
 import sys
 import tempfile
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 
 import tripscope
+from lower_layers import lowering_of
+from support import wait_for
 from tripscope import tp
-from tripscope.api.exploration import model_behind
 from tripscope_core.building import cache
 from tripscope_core.building.engine import Job
-from tripscope_core.cuda import driver
+from tripscope_core.cuda import driver, gpu
 from tripscope_core.cuda.targets import find_target
 
 KEYS = [f"{number:064x}" for number in range(8)]
 
 
-def explore(weight=None, size=(1, 2, 4), op=tp.relu, **options):
+def compilation_of(weight=None, size=(1, 2, 4), op=tp.relu, **options):
     weight = tp.Tensor(np.ones((64, 64), np.float32) if weight is None else weight)
-    return tripscope.explore(lambda a: op(a @ weight), tp.InputInfo([size, 64], tp.float32), **options)
+    return lowering_of(lambda a: op(a @ weight), tp.InputInfo([size, 64], tp.float32), **options).compilation()
 
 
-def engine(x):
-    return model_behind(x).compilation().engine()
-
-
-def job(x):
-    compilation = model_behind(x).compilation()
+def job(compilation):
     return Job(compilation.blueprint, compilation.options)
 
 
@@ -66,48 +63,53 @@ def files_of_at_most(size):
 
 
 def test_the_same_model_is_built_once_and_again_after_damage(engine_cache, monkeypatch):
-    first = explore()
-    assert not engine(first).cached
+    first = compilation_of()
+    assert not first.engine().cached
     with monkeypatch.context() as patch:
         patch.delattr(subprocess, "Popen")
-        second = explore()
-        assert engine(second).cached
+        second = compilation_of()
+        assert second.engine().cached
     (entry,) = engine_cache.iterdir()
     entry.write_bytes(entry.read_bytes()[:5000])
-    assert engine(second).plan[:] == engine(first).plan[:]
-    assert second.stages["engine"].text == first.stages["engine"].text
-    assert [engine(explore()).cached for _ in range(2)] == [False, True]
+    assert second.engine().plan[:] == first.engine().plan[:]
+    assert second.engine().layers == first.engine().layers
+    assert [compilation_of().engine().cached for _ in range(2)] == [False, True]
     assert engine_cache.stat().st_mode & 0o077 == 0
 
 
 def test_the_key_follows_whatever_affects_the_build(monkeypatch):
     weight = np.ones((64, 64), np.float32)
     weight[-1, -1] = 2
-    plain = job(explore())
-    others = [explore(weight), explore(size=(1, 2, 5)), explore(op=tp.tanh), explore(optimization_level=1)]
+    plain = job(compilation_of())
+    others = [
+        compilation_of(weight),
+        compilation_of(size=(1, 2, 5)),
+        compilation_of(op=tp.tanh),
+        compilation_of(optimization_level=1),
+    ]
     l4 = find_target("L4")
     for_l4, local = (
         plain._replace(options=plain.options._replace(target=each)) for each in (l4, l4._replace(is_local=True))
     )
     keys = [cache.key_of(each) for each in [plain, for_l4, local, *map(job, others)]]
-    assert cache.key_of(job(explore())) == keys[0]
+    assert cache.key_of(job(compilation_of())) == keys[0]
     monkeypatch.setattr(driver, "device", lambda: "another GPU")
     assert cache.key_of(for_l4) == keys[1]
     keys.append(cache.key_of(local))
-    for name, other in [("product_name", lambda: "TensorRT 99"), ("_own_code", lambda job: [])]:
-        monkeypatch.setattr(cache, name, other)
-        keys.append(cache.key_of(local))
+    monkeypatch.setattr(cache, "product_name", lambda: "TensorRT 99")
+    keys.append(cache.key_of(local))
+    read = Path.read_bytes
+    monkeypatch.setattr(Path, "read_bytes", lambda path: read(path).replace(b"class GraphNetwork", b"class Edited"))
+    keys.append(cache.key_of(local))
     assert len(set(keys)) == len(keys)
-    monkeypatch.undo()
-    assert any(b"class GraphNetwork" in source for source in cache._own_code(plain))
 
 
 def test_weights_that_change_during_a_build_reach_neither_the_engine_nor_its_key(engine_cache, monkeypatch):
     weight, fetch = np.ones((64, 64), np.float32), cache.Cache.fetch
     monkeypatch.setattr(cache.Cache, "fetch", lambda *arguments: weight.fill(2) or fetch(*arguments))
-    x = explore(weight)
-    assert np.float32(2).tobytes() * 16 not in engine(x).plan[:] and np.float32(1).tobytes() * 16 in engine(x).plan[:]
-    assert engine(explore(np.ones_like(weight))).cached and not engine(explore(weight)).cached
+    plan = compilation_of(weight).engine().plan[:]
+    assert np.float32(2).tobytes() * 16 not in plan and np.float32(1).tobytes() * 16 in plan
+    assert compilation_of(np.ones_like(weight)).engine().cached and not compilation_of(weight).engine().cached
 
 
 def test_an_entry_is_stored_after_its_files_close_and_before_python_exits(tmp_path):
@@ -128,20 +130,20 @@ def test_an_entry_is_stored_after_its_files_close_and_before_python_exits(tmp_pa
 
 
 def test_a_killed_builder_leaves_no_entry(engine_cache):
-    build = model_behind(explore()).compilation().start_build()
-    while not build._builder.process:
-        threading.Event().wait(0.01)
-    build._builder.process.kill()
+    others = set(psutil.Process().children())
+    build = compilation_of().start_build()
+    (builder,) = wait_for(lambda: set(psutil.Process().children()) - others)
+    builder.kill()
     with pytest.raises(tp.TripyException, match=r"was killed \(signal 9"):
         build.wait()
     assert not engine_cache.exists()
 
 
 def test_no_room_for_the_engine_is_an_error_that_says_so(engine_cache):
-    x = explore()
+    x = tripscope.explore(lambda a: tp.relu(a @ tp.Tensor(np.ones((64, 64), np.float32))), np.ones((2, 64), np.float32))
     assert x.error is None
     with files_of_at_most(10_000), pytest.raises(tp.TripyException, match="File too large"):
-        engine(x)
+        x.stages["engine"]
     assert x.stages["network"].nodes and not engine_cache.exists()
 
 
@@ -245,14 +247,14 @@ def test_the_environment_moves_bounds_and_switches_off_the_cache(monkeypatch, tm
     assert "tripscope" in cache.configured().folder.parts
     monkeypatch.setenv("TRIPSCOPE_CACHE_MB", "lots")
     with pytest.raises(tp.TripyException, match="TRIPSCOPE_CACHE_MB must be a number"):
-        engine(explore())
+        compilation_of().engine()
 
 
 @pytest.mark.gpu
 def test_a_cached_engine_runs(engine_cache):
     if not cache.configured():
         pytest.skip("the cache needs blake3 and platformdirs")
-    rows, explorations = np.ones((2, 64), np.float32), [explore(), explore()]
-    for x in explorations:
-        assert x.run(rows)[0].tolist() == (rows * 64).tolist()
-    assert [engine(x).cached for x in explorations] == [False, True]
+    rows, compilations = np.ones((2, 64), np.float32), [compilation_of(), compilation_of()]
+    for each in compilations:
+        assert gpu.to_host(each.run([rows])[0]).tolist() == (rows * 64).tolist()
+    assert [each.engine().cached for each in compilations] == [False, True]

@@ -12,9 +12,8 @@ import numpy as np
 import pytest
 
 import tripscope
-from support import ROOT, next_line
+from support import ROOT, next_line, wait_for
 from tripscope import tp
-from tripscope.api.exploration import model_behind
 from tripscope_core.listing.log import parse_layers
 
 LOGS = ROOT / "tests" / "fixtures" / "builder-logs"
@@ -32,14 +31,6 @@ def _children_of(task):
         return []
 
 
-def wait_for(condition):
-    deadline = time.monotonic() + 30
-    while not (found := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
-    return found
-
-
 def attention(q, k, v):
     scores = q @ k.transpose(-1, -2) * 0.125
     weights = tp.softmax(scores, dim=-1)
@@ -47,8 +38,9 @@ def attention(q, k, v):
 
 
 def test_fused_attention_leads_to_its_three_lines():
+    threads = set(threading.enumerate())
     x = tripscope.explore(attention, *[tp.InputInfo([2, 4, 128, 64], tp.float16)] * 3)
-    assert "engine" in x.stages and model_behind(x).compilation().build is None
+    assert "engine" in x.stages and set(threading.enumerate()) <= threads, "asking has started the build"
     layers, first = x.stages["engine"].nodes, attention.__code__.co_firstlineno
     (fused,) = [layer for layer in layers if "mha" in layer.name]
     assert sorted(fused.lines) == [(__file__, first + offset) for offset in (1, 2, 3)]

@@ -1,17 +1,16 @@
 """Having a GPU is never worse than having none."""
 
 import json
-import threading
 
 import numpy as np
 import onnx.parser
 import pytest
 
 import tripscope
+from front_end import shown
 from machines import machine, standard_tensorrt
-from support import next_line, no_gpu
+from support import next_line, no_gpu, wait_for
 from tripscope import tp
-from tripscope.api.exploration import model_behind, report_behind
 from tripscope_core.building.builder import environment_for, warnings_of, with_inspected_layers
 from tripscope_core.building.engine import Engine
 from tripscope_core.building.errors import BuildError
@@ -55,12 +54,9 @@ def test_a_gpu_that_fails_costs_only_the_run(name, options, words):
 @no_gpu
 def test_the_run_button_learns_from_the_build_that_it_cannot_run():
     with machine("L4"):
-        x, told = tripscope.explore(product, tp.InputInfo([8, 8], tp.float32)), threading.Event()
-        report = report_behind(x)
-        report.listeners.append(lambda: report.kernel.runnable and report.kernel.runnable.lack and told.set())
-        assert model_behind(x).why_it_cannot_run(wait=False) is None
-        assert x.widget and told.wait(60)
-        assert "this machine's L4 (8.9) failed" in report.kernel.runnable.lack
+        x = tripscope.explore(product, tp.InputInfo([8, 8], tp.float32))
+        assert shown(x.widget)["runnable"]["lack"] is None
+        assert "this machine's L4 (8.9) failed" in wait_for(lambda: shown(x.widget)["runnable"]["lack"])
         x.close()
 
 
@@ -79,7 +75,8 @@ def test_a_fault_of_the_model_is_reported_as_it_is_with_no_gpu():
         with pytest.raises(tp.TripyException, match=r"crashed \(signal 8") as raised:
             x.stages["engine"]
         assert raised.value.lines == [(__file__, line)] and raised.value.target == DEFAULT
-        assert "could not be built" in model_behind(x).why_it_cannot_run()
+        with pytest.raises(tp.TripyException, match="cannot run here, because it could not be built"):
+            x.run(np.ones(4, np.int32))
 
 
 def follow(wanted=None, refused=(), unloadable=(), ending="refused"):
@@ -157,10 +154,10 @@ def test_the_inspectors_layers_win_unless_they_lead_nowhere():
     assert names(json.dumps({"Layers": ["bare"]})) == names("{ cut sho") == ["logged"]
 
 
-def test_another_parsers_layers_are_renumbered_to_those_of_the_same_node(opened):
+def test_another_parsers_layers_are_renumbered_to_those_of_the_same_node(imported):
     def keys(first):
         text = f'<ir_version: 10, opset_import: ["" : 20]> g (float[4,4] x) => (float[4,4] y) {{ {first} y = Exp(a) }}'
-        return model_behind(opened(onnx.parser.parse_model(text))).compilation().network().layer_keys
+        return imported(onnx.parser.parse_model(text)).compilation().network().layer_keys
 
     ours, theirs = keys("a = Relu(x)"), keys("a = Gemm(x, x, x)")  # as if a parser made more layers of the first node
     last = len(theirs) - 1

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import tripscope
-from support import assert_builds, assert_close, assert_stages_agree
+from lower_layers import assert_builds, lowering_of
+from support import assert_close, assert_stages_agree
 from tripscope import tp
 
 
@@ -22,12 +23,13 @@ def test_every_slice_is_pythons(size, step):
     if (step or 1) < 0:
         bounds.remove(-9)  # where nvtripy departs from Python
     slices = [slice(start, stop, step) for start, stop in itertools.product(bounds, repeat=2)]
-    x = tripscope.explore(lambda a: [a[each] for each in slices], tp.InputInfo([size], tp.int32))
+    program = (lambda a: [a[each] for each in slices], tp.InputInfo([size], tp.int32))
+    x = tripscope.explore(*program)
     for length in [3] if size == 3 else [3, 6] if (step or 1) < 0 else [0, 1, 6]:
         a = np.arange(length, dtype=np.int32)
         outputs = assert_stages_agree(x, [a], ["mlir:fold", "network"])
         assert [output.tolist() for output in outputs] == [a[each].tolist() for each in slices]
-    assert_builds(x)
+    assert_builds(lowering_of(*program))
 
 
 def test_a_negative_step_with_a_start_below_the_first_element_follows_nvtripy_and_says_so():
@@ -72,6 +74,7 @@ def random_gather(seed):
 def test_gathers_follow_onnx(seed, stage):
     f, data, index, expected = random_gather(seed)
     info = tp.InputInfo([(1, size, 8) if seed % 4 < 2 else size for size in data.shape], tp.float32)
-    x = tripscope.explore(f, info, index)
+    program = (f, info, index)
+    x = tripscope.explore(*program)
     assert_close(assert_stages_agree(x, [data, index], [stage])[0], expected, tolerance=0)
-    assert_builds(x)
+    assert_builds(lowering_of(*program))

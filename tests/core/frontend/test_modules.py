@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import tripscope
-from support import assert_builds, assert_close, assert_stages_agree, random_array
+from lower_layers import assert_builds, lowering_of
+from support import assert_close, assert_stages_agree, random_array
 from tripscope import tp
 
 
@@ -82,11 +83,12 @@ def test_layer_matches_its_definition(name, dtype, stages):
     module, a = make(dtype), random_array(rng, shape, dtype)
     weights = {key: abs(random_array(rng, each.shape, dtype)) for key, each in module.state_dict().items()}
     module.load_state_dict({key: tp.Tensor(array) for key, array in weights.items()})
-    x = tripscope.explore(module, tp.InputInfo([(1, 2, 4), *shape[1:]], dtype))
+    program = (module, tp.InputInfo([(1, 2, 4), *shape[1:]], dtype))
+    x = tripscope.explore(*program)
     expected = definition(module, {key: array.astype(float) for key, array in weights.items()}, a.astype(float))
     (result,) = assert_stages_agree(x, [a], stages, TOLERANCES[dtype])
     assert_close(result, expected.astype(dtype.numpy), TOLERANCES[dtype])
-    assert_builds(x)
+    assert_builds(lowering_of(*program))
 
 
 @both_machines
@@ -94,9 +96,10 @@ def test_layer_matches_its_definition(name, dtype, stages):
 def test_embedding_of_any_dtype(dtype, stages):
     table, module = random_array(np.random.default_rng(0), (600, 4), dtype), tp.Embedding(600, 4, dtype)
     module.weight, tokens = tp.Tensor(table), np.int32([[599, 0], [-1, 7]])
-    x = tripscope.explore(module, tokens)
+    program = (module, tokens)
+    x = tripscope.explore(*program)
     assert_close(assert_stages_agree(x, [tokens], stages)[0], table[tokens])
-    assert_builds(x)
+    assert_builds(lowering_of(*program))
 
 
 @both_machines
@@ -107,11 +110,15 @@ def test_quantizing_by_tensor_channel_and_block(dtype, least, most, stages):
     scales += [(np.float32([[1, 2, 4, 8], [8, 4, 2, 1]]), None)] * (dtype is tp.int4)
     for scale, dim in scales:
         s, spread = tp.Tensor(np.array(scale)), scale.repeat(4, 0) if scale.ndim == 2 else scale
-        x = tripscope.explore(
-            lambda a, s, dim: tp.dequantize(tp.quantize(a, s(), dtype, dim), s(), a.dtype, dim), a, lambda s=s: s, dim
+        program = (
+            lambda a, s, dim: tp.dequantize(tp.quantize(a, s(), dtype, dim), s(), a.dtype, dim),
+            a,
+            lambda s=s: s,
+            dim,
         )
+        x = tripscope.explore(*program)
         assert_close(assert_stages_agree(x, [a], stages)[0], np.clip(np.rint(a / spread), least, most) * spread)
-        assert_builds(x)
+        assert_builds(lowering_of(*program))
 
 
 class Net(tp.Module):

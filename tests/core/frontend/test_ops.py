@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 import tripscope
-from op_rows import assert_outputs, explore_row
+from lower_layers import assert_builds, lowering_of
+from op_rows import assert_outputs, explore_row, row_program
 from op_table import TABLE
-from support import assert_builds, assert_stages_agree, interpreted_stages, random_array
+from support import assert_stages_agree, interpreted_stages, random_array
 from tripscope import tp
 
 each_op = pytest.mark.parametrize("name", TABLE)
@@ -16,11 +17,12 @@ each_kind_of_dim = pytest.mark.parametrize("dynamic", [False, True], ids=["stati
 @each_op
 @each_kind_of_dim
 def test_every_stage_agrees_with_numpy_and_builds(name, dynamic):
-    x, inputs, expected = explore_row(name, dynamic)
+    program, inputs, expected = row_program(name, dynamic)
+    x = tripscope.explore(*program)
     assert x.error is None, x.error
     for stage in interpreted_stages(x):
         assert_outputs(x.run(*inputs, stage=stage), expected, stage)
-    assert_builds(x)
+    assert_builds(lowering_of(*program))
 
 
 @pytest.mark.gpu

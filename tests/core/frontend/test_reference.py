@@ -4,17 +4,9 @@ import json
 
 import pytest
 
+from lower_layers import assert_builds, lowering_of
 from reference import check
-from support import (
-    CASES,
-    LOWERED,
-    REFERENCE,
-    REFUSED,
-    assert_builds,
-    assert_stages_agree,
-    explore_case,
-)
-from tripscope.api.exploration import model_behind
+from support import CASES, LOWERED, REFERENCE, REFUSED, assert_stages_agree, case_program, explore_case
 from tripscope_core.mlir.module import Module
 
 
@@ -27,7 +19,7 @@ def test_checker_is_satisfied(mode, capsys):
 def test_case_lowers_agrees_and_builds(name):
     x, inputs = explore_case(name)
     assert_stages_agree(x, inputs)
-    assert_builds(x)
+    assert_builds(lowering_of(*case_program(name)))
 
 
 @pytest.mark.gpu
@@ -48,14 +40,14 @@ def test_every_stage_of_mlir_parses_back_to_the_same_text():
     for name in CASES:
         x = explore_case(name)[0]
         assert "mlir" in x.stages
-        lowering = model_behind(x)._lowering
+        lowering = lowering_of(*case_program(name))
         for stage in (lowering.mlir(each) for each in x.stages if each.startswith("mlir")):
             assert Module.parse(stage.module.text, stage.module.weights).text == stage.module.text, name
 
 
 def test_only_the_op_that_a_call_stands_for_lacks_a_reason():
     for name in CASES:
-        graph = model_behind(explore_case(name)[0]).graph("trace")
+        graph = lowering_of(*case_program(name)).traced.trace.graph
         calls = [op.origins[0].call for op in graph.ops if op.origins[0].reason is None]
         calls = [call for call in calls if call.name not in ("tp.split", "Tensor.shape")]  # several results each
         assert len(calls) == len(set(calls)), name

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 import tripscope
-from support import LOWERED, assert_builds, assert_stages_agree, explore_case, next_line
+from lower_layers import assert_builds, lowering_of
+from support import LOWERED, assert_stages_agree, case_program, next_line
 from tripscope import tp
-from tripscope.api.exploration import model_behind
 from tripscope_core.mlir.forms import FORMS
 from tripscope_core.mlir.module import Module
 from tripscope_core.network.layers import LAYERS
@@ -23,8 +23,8 @@ DYNAMIC = tp.InputInfo([tp.NamedDimension("n", 1, 2, 8), 6], tp.float32)
 INTEGERS = tp.InputInfo([2, 3], tp.int32)
 
 
-def kinds(x, stage):
-    return " ".join(op.prim.name for op in model_behind(x).graph(stage).ops if op.prim is not prims.CONSTANT)
+def kinds(graph):
+    return " ".join(op.prim.name for op in graph.ops if op.prim is not prims.CONSTANT)
 
 
 def test_every_primitive_is_in_every_table():
@@ -58,8 +58,8 @@ def test_every_primitive_is_in_every_table():
     ],
 )
 def test_what_a_pass_leaves(f, info, stage, left):
+    assert kinds(lowering_of(f, info).mlir(f"mlir:{stage}").module.graph) == left
     x = tripscope.explore(f, info)
-    assert kinds(x, f"mlir:{stage}") == left
     assert_stages_agree(x, [np.arange(np.prod(info.shape_bounds.opt), dtype=info.dtype.name).reshape(2, -1)])
 
 
@@ -67,7 +67,7 @@ def test_shapes_are_real_and_symbolic_from_inference_on():
     x = tripscope.explore(lambda x: tp.concatenate([x, x], 0).reshape((-1, 3))[1:], DYNAMIC)
     assert "-> tensor<?x?xf32>" in x.stages["mlir"].text
     assert "-> tensor<?x3xf32>" in x.stages["mlir:infer-shapes"].text
-    assert model_behind(x).stage("trace").nodes[-1].types == ["f32[4*n-1, 3]"]
+    assert x.report()["stages"][0]["nodes"][-1]["types"] == ["f32[4*n-1, 3]"]
 
 
 def test_symbolic_sizes_have_the_values_and_bounds_of_plain_arithmetic():
@@ -93,32 +93,35 @@ def test_symbolic_sizes_have_the_values_and_bounds_of_plain_arithmetic():
 
 def test_int32_cumsum_is_exact_beyond_float32():
     a = np.int32([2**24, 1, 1, 2**30 + 1])
-    x = tripscope.explore(lambda a: tp.cumsum(a, 0), a)
+    program = (lambda a: tp.cumsum(a, 0), a)
+    x = tripscope.explore(*program)
     assert assert_stages_agree(x, [a])[0].tolist() == a.cumsum().tolist()
-    assert_builds(x)
+    assert_builds(lowering_of(*program))
 
 
 @pytest.mark.parametrize("combine", [operator.mul, operator.sub, operator.eq, operator.mod, lambda a, b: a + True])
 def test_arithmetic_on_bools_can_decide_a_shape(combine):
-    x = tripscope.explore(lambda x: tp.ones((tp.where(combine(x.shape[0] > 2, x.shape[0] > 1), 3, 4),)), DYNAMIC)
+    program = (lambda x: tp.ones((tp.where(combine(x.shape[0] > 2, x.shape[0] > 1), 3, 4),)), DYNAMIC)
+    x = tripscope.explore(*program)
     for rows in (2, 3):
         (result,) = assert_stages_agree(x, [np.ones((rows, 6), np.float32)])
         assert len(result) == (3 if combine(rows > 2, True) else 4)
-    assert_builds(x)
+    assert_builds(lowering_of(*program))
 
 
 def test_a_number_can_be_divided_by_int4():
     a = np.float32([1, 2, -2, 7])
-    x = tripscope.explore(lambda a: 3 // a.cast(tp.int4), a)
+    program = (lambda a: 3 // a.cast(tp.int4), a)
+    x = tripscope.explore(*program)
     assert assert_stages_agree(x, [a])[0].tolist() == [3, 1, -2, 0]
-    assert_builds(x)
+    assert_builds(lowering_of(*program))
 
 
 def test_no_pass_but_dce_drops_an_origin():
     for name in LOWERED:
-        x, before = explore_case(name)[0], None
-        for stage in ["trace", *list(x.stages)[1:-2]]:
-            graph = model_behind(x).graph(stage)
+        lowering, before = lowering_of(*case_program(name)), None
+        graphs = {stage: lowering.mlir(stage).module.graph for stage in lowering.mlir_names}
+        for stage, graph in {"trace": lowering.traced.trace.graph, **graphs}.items():
             origins = {origin.serial for op in (*graph.inputs, *graph.ops) for origin in op.origins}
             assert before in (None, origins) or stage == "mlir:dce", (name, stage)
             before = origins
@@ -150,17 +153,19 @@ def test_locations_hold_the_expression_and_its_callers():
 
 def test_weights_are_copied_once_and_never_printed():
     big, small = np.full((1000, 1000), 0.123, np.float32), np.float32([0.4321])
+    program = (lambda a: a @ tp.Tensor(big) * (tp.Tensor(small) * 1), tp.InputInfo([2, 4, 1000], tp.float32))
     tripscope.explore(tp.exp, STATIC).stages["network"]  # loads the libraries
     gc.collect()
     tracemalloc.start()
-    x = tripscope.explore(lambda a: a @ tp.Tensor(big) * (tp.Tensor(small) * 1), tp.InputInfo([2, 4, 1000], tp.float32))
+    x = tripscope.explore(*program)
     report = str(x.report())
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 1.75 * big.nbytes
-    (kept,) = [op.data for op in model_behind(x).graph("trace").ops if op.data is not None and op.data.size == big.size]
-    for stage in ("mlir", "mlir:cse", "network"):
-        assert any(op.data is not None and np.shares_memory(op.data, kept) for op in model_behind(x).graph(stage).ops)
+    lowering = lowering_of(*program)
+    (kept,) = [op.data for op in lowering.traced.trace.graph.ops if op.data is not None and op.data.size == big.size]
+    for stage in (lowering.mlir("mlir").module, lowering.mlir("mlir:cse").module, lowering.compilation().readback()):
+        assert any(op.data is not None and np.shares_memory(op.data, kept) for op in stage.graph.ops)
     data = {key: value for key, value in x.report().items() if key != "sources"}
     assert "dense_resource<weight>" in report and "0.123" not in str(data) and "4321" not in str(data)
 

@@ -4,8 +4,10 @@ import os
 
 import pytest
 
+import tripscope
+from lower_layers import assert_builds, lowering_of
 from programs import Program
-from support import assert_builds, assert_stages_agree
+from support import assert_stages_agree
 from tripscope import tp
 
 LONG_RUN = int(os.environ.get("TRIPSCOPE_FUZZ", 0))
@@ -13,7 +15,7 @@ LONG_RUN = int(os.environ.get("TRIPSCOPE_FUZZ", 0))
 
 def check(program, stages=None):
     print(program.code, *program.infos, sep="\n")
-    x = program.explore()
+    x = tripscope.explore(program.function(), *program.infos)
     assert_stages_agree(x, program.inputs, stages)
     try:
         x.run(*program.other_inputs, stage="trace")
@@ -25,11 +27,12 @@ def check(program, stages=None):
 
 @pytest.mark.parametrize("seed", range(LONG_RUN or 150))
 def test_stages_agree(seed):
-    x = check(Program(seed))
+    program = Program(seed)
+    x = check(program)
     if LONG_RUN:
         assert x.stages["engine"].name == "engine"  # in a child, since a new program may crash the builder
     elif seed < 40:
-        assert_builds(x)
+        assert_builds(lowering_of(program.function(), *program.infos))
 
 
 @pytest.mark.gpu

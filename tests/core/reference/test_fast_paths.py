@@ -7,8 +7,8 @@ from scipy import special
 
 import tripscope
 import tripscope_core as tp
+from lower_layers import lowering_of
 from onnx_models import model_of
-from tripscope.api.exploration import model_behind
 from tripscope_core.base import dtypes
 from tripscope_core.reference import fast_math, kernels, prepared, spatial
 from tripscope_core.reference.interpreter import interpret
@@ -68,18 +68,19 @@ def block(dtype):
         return h, tp.argmax(h, 0), positions, tp.cast(h, tp.float32)
 
     length = tp.NamedDimension("length", 1, 40, 64)
-    return tripscope.explore(f, tp.InputInfo([length], tp.int32), tp.InputInfo([length, 64], dtype))
+    return f, tp.InputInfo([length], tp.int32), tp.InputInfo([length, 64], dtype)
 
 
 @pytest.mark.parametrize("room", [0, 2**30])
 @pytest.mark.parametrize("dtype", [tp.float32, tp.float16, tp.bfloat16])
 def test_later_runs_give_the_bits_of_a_plain_run(dtype, room, monkeypatch):
     monkeypatch.setattr(prepared, "MOST_KEPT_BYTES", room)
-    x, rng = block(dtype), np.random.default_rng(1)
+    x, rng = tripscope.explore(*block(dtype)), np.random.default_rng(1)
+    network = lowering_of(*block(dtype)).compilation().readback().graph
     for length in (40, 40, 7, 40, 40):
         inputs = [rng.integers(50, size=length, dtype=np.int32), rng.standard_normal((length, 64)).astype(dtype.numpy)]
         outputs = x.run(*inputs, stage="network")
-        for got, want in zip(outputs, interpret(model_behind(x).graph("network"), inputs), strict=True):
+        for got, want in zip(outputs, interpret(network, inputs), strict=True):
             assert got.dtype == want.dtype and np.array_equal(got, want)
             got[...] = 0  # which must not reach the next run
 

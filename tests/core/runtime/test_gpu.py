@@ -1,7 +1,6 @@
 """The runner, and what only a real engine can show."""
 
 import json
-import threading
 
 import numpy as np
 import onnx.parser
@@ -9,10 +8,13 @@ import pytest
 
 import tripscope
 from edge_cases import EDGE_CASES
-from support import assert_close, assert_stages_agree, run_notebook
+from front_end import ask, tasks_shown
+from lower_layers import lowering_of, traced_model
+from support import assert_close, assert_stages_agree, run_notebook, wait_for
 from tripscope import tp
-from tripscope.api.exploration import model_behind, report_behind
+from tripscope.base.background import unwatched
 from tripscope.command.main import main
+from tripscope.timing.profiling import profile_model
 from tripscope_core.cuda import driver, gpu
 from tripscope_core.cuda.choice import CHOICE
 
@@ -104,11 +106,12 @@ def test_quantized_dtypes_come_out(dtype):
 
 def test_an_executable_reads_cupy_and_pytorch_arrays_where_they_are():
     cupy, torch = gpu.cupy(), pytest.importorskip("torch")
-    f = tp.compile(lambda a: a * 2, args=[tp.InputInfo([4], tp.float32)])
+    lowering = lowering_of(lambda a: a * 2, tp.InputInfo([4], tp.float32))
+    f = tp.Executable(lowering.compilation(), lowering.traced.places, returns_sequence=False)
     ours, theirs = cupy.arange(4, dtype=np.float32), torch.arange(4.0, device="cuda")
     for array, address in [(ours, ours.data.ptr), (theirs, theirs.data_ptr())]:
         assert f(array).tolist() == [0, 2, 4, 6]
-        assert f._compilation.runner().context.get_tensor_address("a") == address
+        assert lowering.compilation().runner().context.get_tensor_address("a") == address
     assert f(np.float32([1, 2, 3, 4])).tolist() == [2, 4, 6, 8]
 
 
@@ -148,8 +151,11 @@ def two_products(a):
     return tp.softmax(hidden @ tp.Tensor(WEIGHT.T.copy()), dim=-1)
 
 
+ROWS = tp.InputInfo([tp.NamedDimension("rows", 1, 256, 4096), 1024], tp.float32)
+
+
 def explore_two_products():
-    return tripscope.explore(two_products, tp.InputInfo([tp.NamedDimension("rows", 1, 256, 4096), 1024], tp.float32))
+    return tripscope.explore(two_products, ROWS)
 
 
 def test_a_profile_times_every_layer_and_every_line():
@@ -168,7 +174,13 @@ def test_a_profile_times_every_layer_and_every_line():
     assert sum(total.ms for total in timings.by_line()) == pytest.approx(timings.total_ms)
     json.dumps(x.report(), allow_nan=False)
     assert_stages_agree(x, [WEIGHT[:3]], ["engine"])
-    assert model_behind(x).compilation().runner().context.profiler is None
+
+
+def test_a_profile_leaves_no_profiler_on_the_context_that_runs():
+    model = traced_model(two_products, ROWS)
+    profile_model(model, (), 30, None, None, unwatched)
+    model.compilation().run([WEIGHT[:3]])
+    assert model.compilation().runner().context.profiler is None
 
 
 def test_an_engine_for_another_gpu_is_built_and_says_why_it_does_not_run():
@@ -202,13 +214,12 @@ def test_engines_with_size_inputs_or_data_dependent_outputs_can_be_timed():
 
 
 def test_the_run_button_profiles_in_the_background():
-    x, ended = explore_two_products(), threading.Event()
-    x._requests.profile()
-    report_behind(x).listeners.append(
-        lambda: all("error" in task for task in x._requests._tasks.states()) and ended.set()
-    )
-    assert ended.wait(120) and x._requests._tasks.states() == []
-    assert x.timings.total_ms > 0
+    x = explore_two_products()
+    assert ask(x.widget, "profile") == {"id": 1, "result": None}
+    x.widget.refresh()  # a task that has just started has not reported yet
+    wait_for(lambda: all("error" in task for task in tasks_shown(x.widget)))
+    assert tasks_shown(x.widget) == [] and x.timings.total_ms > 0
+    x.close()
 
 
 def test_the_command_profiles_a_saved_engine(tmp_path, monkeypatch):
@@ -229,7 +240,7 @@ def test_the_command_profiles_a_saved_engine(tmp_path, monkeypatch):
 
 def test_a_tap_gives_the_tensors_between_layers():
     x, a = explore_two_products(), WEIGHT[:8]
-    compilation = model_behind(x).compilation()
+    compilation = lowering_of(two_products, ROWS).compilation()
     tensors = compilation.tap([a])
     print({name: array.shape for name, array in tensors.items()})
     first = next(layer for layer in compilation.engine().layers if "[op1]" in layer.metadata)

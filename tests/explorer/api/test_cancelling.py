@@ -1,8 +1,7 @@
 """Cancelling the work that an explorer does in the background."""
 
-import tripscope
+from lower_layers import traced_model
 from tripscope import tp
-from tripscope.api.exploration import model_behind
 
 
 def slow(x):
@@ -12,7 +11,7 @@ def slow(x):
 
 
 def test_a_build_that_is_cancelled_while_its_flops_are_counted_stays_cancelled(monkeypatch):
-    model = model_behind(tripscope.explore(slow, tp.InputInfo([8, 8], tp.float32)))
+    model = traced_model(slow, tp.InputInfo([8, 8], tp.float32))
     count = model.network_work
 
     def cancel_and_count():

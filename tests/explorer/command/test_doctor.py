@@ -7,11 +7,10 @@ import pytest
 
 import tripscope
 from machines import machine
-from support import no_gpu
+from support import no_gpu, typed_report
 from tripscope import tp
 from tripscope.command import doctor, trial_model
 from tripscope.command.main import main
-from tripscope.report.stages import record_of
 from tripscope.sources.trtexec.reading.records import Row
 
 ON_GPU = ["Loading", "Running", "Values", "Timing", "Profiling", "Joining", "Tapping"]
@@ -47,9 +46,17 @@ def test_a_step_that_fails_stops_only_the_steps_that_need_it(monkeypatch):
     assert results["Profiling"].detail.startswith("ZeroDivisionError('division by zero'), at test_doctor.py:")
 
 
-def test_its_model_builds_for_a_t4_and_its_checks_notice_a_fault():
-    x = tripscope.explore(trial_model._model, trial_model._INPUT, target="T4")
-    nodes, (output,) = record_of(x.stages["engine"]).nodes, x.run(stage="network")
+def test_its_model_builds_for_a_t4_and_its_checks_notice_a_fault(monkeypatch):
+    explorations = []
+
+    def explore_for_a_t4(*args):
+        explorations.append(tripscope.explore(*args, target="T4"))
+        return explorations[-1]
+
+    monkeypatch.setattr(trial_model, "explore", explore_for_a_t4)
+    assert "for T4" in trial_model.TrialModel().build()
+    (x,) = explorations
+    nodes, (output,) = typed_report(x).stages[-1].nodes, x.run(stage="network")
     rows = [Row(node.name, 1.0) for node in x.stages["engine"].nodes]
     assert len(rows) > 1 and "has a time and a source line" in trial_model.joined(nodes, rows)
     with pytest.raises(tp.TripyException, match=rf"rows: \['{{ForeignNode}}'\]\nlayers: \['{rows[0].name}'"):

@@ -3,13 +3,13 @@
 import json
 import subprocess
 import sys
+import zlib
 
 import numpy as np
 import pytest
 
 import tripscope
 from tripscope import tp
-from tripscope.api.exploration import model_behind
 from tripscope.api.opening import open_all
 from tripscope.command.main import main
 from tripscope_core.base.files import replacing
@@ -106,7 +106,8 @@ def test_saving_each_format(tmp_path):
     assert [report] == reports_in(tmp_path / "f.html")
     assert (report["version"], [stage["name"] for stage in report["stages"]]) == (2, list(x.stages))
     assert (tmp_path / "f.mlir").read_text() == x.stages["mlir:cse"].text.replace(__file__, "test_scripts.py")
-    assert (tmp_path / "f.engine").read_bytes() == model_behind(x).compilation().engine().plan[:]
+    plan = (tmp_path / "f.engine").read_bytes()
+    assert report["stages"][-1]["plan_digest"] == f"{len(plan)}-{zlib.crc32(plan):08x}"
     for path, cause in [("f.png", "Cannot save as .png"), ("missing/f.json", "No such file")]:
         with pytest.raises(tp.TripyException, match=cause):
             x.save(tmp_path / path)

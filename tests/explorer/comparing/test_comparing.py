@@ -9,6 +9,7 @@ import tripscope
 from exports import (
     SAMPLES,
     SMALL_MS,
+    block_lowering,
     explore_block,
     layer,
     line_of,
@@ -60,8 +61,8 @@ def test_float16_fuses_the_attention_that_float32_does_not(tmp_path):
     (up,) = (group for group in c.groups if line_of("tp.relu(hidden)") in group.lines)
     assert up.where.startswith("up exports.py:") and up in c.changed_precision and up.precisions == ("f32", "f16")
     assert c.moved == [] and c.slowdown is None and "Time the layers of both" in repr(c)
-    for x in (a, b):
-        x.attach(write(tmp_path / "profile.json", profile_of(x, [(4, 16, 64)])))
+    for x, dtype in [(a, tp.float32), (b, tp.float16)]:
+        x.attach(write(tmp_path / "profile.json", profile_of(x, block_lowering(dtype), [(4, 16, 64)])))
     assert_accounts_for_everything(compare(a, b), a, b)
     same = compare(b, b)
     assert (same.fused_differently, same.changed_precision, same.moved, same.slowdown) == ([], [], [], 0)

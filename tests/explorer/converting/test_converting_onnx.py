@@ -1,7 +1,5 @@
 """Converts small ONNX models, each with one trap, and has onnxruntime and ONNX's checker judge the saved file."""
 
-import time
-
 import numpy as np
 import onnx
 import onnx.parser
@@ -10,7 +8,9 @@ import psutil
 import pytest
 
 import tripscope
+from front_end import ask, tasks_shown
 from onnx_models import model_of, randoms
+from support import wait_for
 from tripscope import tp
 
 HALF, FULL = onnx.TensorProto.FLOAT16, onnx.TensorProto.FLOAT
@@ -457,32 +457,18 @@ def test_converting_needs_examples(opened):
         opened(normed(), None).convert("float16")
 
 
-def pressed(x, method, **parameters):
-    """Sends what a button of the explorer sends."""
-    widget, answers = x.widget, []
-    widget.send = answers.append
-    widget._answer({"id": 1, "method": method, "parameters": parameters}, [])
-    return answers[0]
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
 def test_the_explorers_button_converts_in_the_background_and_can_be_cancelled(opened):
     x = opened(normed(), [300 * randoms(8, 64)])
 
     def is_converting():
-        return any(task["name"] == "Converting" for task in x.widget._get_tasks())
+        x.widget.refresh()  # a task that has just started has not reported yet
+        return any(task["name"] == "Converting" for task in tasks_shown(x.widget))
 
-    pressed(x, "convert", dtype="float16")
-    pressed(x, "cancel")
+    ask(x.widget, "convert", dtype="float16")
+    ask(x.widget, "cancel")
     wait_for(lambda: not is_converting())
     assert x.converted is None
-    pressed(x, "convert", dtype="float16")
+    ask(x.widget, "convert", dtype="float16")
     wait_for(lambda: not is_converting())
     marked = x.report()["conversion"]
     assert not marked["is_result"] and x.kept is None

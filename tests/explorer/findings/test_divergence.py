@@ -7,16 +7,18 @@ import numpy as np
 import pytest
 
 import tripscope
-from support import LOWERED, explore_case, findings_so_far, next_line, run_code
+from lower_layers import examiner_of, traced_model
+from support import LOWERED, case_program, next_line, run_code
 from tripscope import tp
-from tripscope.api.exploration import model_behind
 from tripscope.findings.bisecting import Bisector
 from tripscope.findings.divergence import Comparer
+from tripscope.report.live import LiveReport
 from tripscope_core.compiling import lowering
 from tripscope_core.cuda.bindings import logged_errors
 from tripscope_core.mlir.passes import PIPELINE, Pass, refusals
 from tripscope_core.mlir.rewriter import Rewriter, rule
 from tripscope_core.network import layers
+from tripscope_core.reference.interpreter import interpret
 from tripscope_core.trace import prims as p
 
 VALUES = np.random.default_rng(0).standard_normal((4, 4)).astype(np.float32)
@@ -52,7 +54,7 @@ def test_a_wrong_pass_is_named_with_its_op_and_line(monkeypatch, fault, position
     divergence = x.divergence()
     assert divergence and divergence.stage == "mlir:wrong" and divergence.lines[0] == line_of(name)
     assert divergence.node in x.stages["mlir:wrong"].nodes and "elements differ" in divergence.message
-    assert [(each.kind, each.lines[0]) for each in findings_so_far(x)] == [("divergence", line_of(name))]
+    assert [(each.kind, each.lines[0]) for each in x.findings] == [("divergence", line_of(name))]
 
 
 def test_a_wrong_layer_is_named(monkeypatch):
@@ -86,17 +88,17 @@ def two_products(x, w):
 def test_tapped_tensors_narrow_a_mismatch_to_the_first_wrong_layer():
     """The taps are the interpreter's own values, so this checks the search and nothing about a GPU."""
     values = np.random.default_rng(0).standard_normal((128, 128)).astype(np.float32) / 8
-    x = tripscope.explore(two_products, values, values)
-    engine, network = x.stages["engine"].nodes, x.stages["network"].nodes
-    tapped = {}
+    traced = traced_model(two_products, values, values)
+    examiner = examiner_of(LiveReport(traced))
+    session, engine, tapped = examiner.session, examiner.stages["engine"].nodes, {}
     for number, (layer, node) in enumerate(
-        zip(model_behind(x).compilation().engine().layers, x.report()["stages"][-1]["nodes"][2:], strict=True)
+        zip(traced.compilation().engine().layers, traced.stage("engine").nodes[2:], strict=True)
     ):
-        value = x.value(network[node["fused"][-1] - 2])
+        value = session.value("network", node.fused[-1], 0)
         tapped[layer.outputs[0].name] = value.T + (number >= 1)  # in another layout, and wrong from the second on
-    session = x._examiner.session
     comparer = Comparer(session, session.inputs(), session.values(), None, lambda done, label: None)
-    divergence = comparer.in_engine(["network", "engine"], 0, tapped, x.run(stage="network")[0] + 1)
+    (output,) = interpret(traced.graph("network"), [values, values])
+    divergence = comparer.in_engine(["network", "engine"], 0, tapped, output + 1)
     assert len(engine) > 2 and divergence.node is engine[1]
 
 
@@ -109,12 +111,14 @@ def test_the_engine_agrees_and_a_changed_weight_is_narrowed_to_its_layer():
         hidden = tp.softmax(x @ tp.Tensor(first), 1)
         return tp.softmax(hidden @ tp.Tensor(second) * 50.0, 1)
 
-    x = tripscope.explore(f, values)
-    divergence = x.divergence()
+    divergence = tripscope.explore(f, values).divergence()
     assert not divergence and divergence.compared[-1] == "engine"
-    model_behind(x).compilation().tap([values])
-    second *= -1  # the interpreter shares this array, and the engines were built from what it held
-    divergence = x.divergence(values)
+    traced = traced_model(f, values)
+    traced.compilation().tap([values])  # which builds both engines
+    (kept,) = (op.data.base for op in traced.graph("trace").ops if np.array_equal(op.data, second))
+    kept.flags.writeable = True
+    kept *= -1  # every interpreted stage shares this copy, and the engines were built from what it held
+    divergence = examiner_of(LiveReport(traced)).divergence([values], None)
     assert divergence.stage == "engine" and divergence.lines[0] == (__file__, f.__code__.co_firstlineno + 2)
 
 
@@ -163,9 +167,9 @@ def layers_of(definition):
 
 def test_the_script_makes_the_same_layers_for_every_reference_case():
     for name in LOWERED[::3]:
-        x, _ = explore_case(name)
-        network = model_behind(x).compilation().network()
-        script = Bisector(model_behind(x), None).script(range(len(network.sources)))
+        traced = traced_model(*case_program(name))
+        network = traced.compilation().network()
+        script = Bisector(traced, None).script(range(len(network.sources)))
         script = script.replace("trt.Logger(trt.Logger.WARNING)", "logger()").partition("config =")[0]
         with logged_errors() as errors:
             made = run_code(f"from tripscope_core.cuda.bindings import logger\n{script}", "<script>", {})["network"]

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import tripscope
-from support import findings_without_engine, next_line, run_notebook
+from lower_layers import findings_without_engine, traced_model
+from support import next_line, run_notebook
 from tripscope import tp
 
 INF = float("inf")
@@ -16,8 +17,8 @@ def half(*values):
     return np.array(values, np.float16)
 
 
-def found(f, *args, **options):
-    return [(each.kind, each.message) for each in findings_without_engine(tripscope.explore(f, *args, **options))]
+def found(f, *args):
+    return [(each.kind, each.message) for each in findings_without_engine(traced_model(f, *args))]
 
 
 def layer_norm(x):
@@ -96,9 +97,7 @@ def test_a_mask_that_does_not_fit_ranks_below_a_real_fault():
         weights = tp.softmax(tp.masked_fill(x, x < 0, -1e9), 0)
         return weights, tp.exp(x)
 
-    assert [
-        (each.severity, each.message[:9]) for each in findings_without_engine(tripscope.explore(f, half(-1, 20)))
-    ] == [
+    assert [(each.severity, each.message[:9]) for each in findings_without_engine(traced_model(f, half(-1, 20)))] == [
         ("error", "`tp.exp` "),
         ("warning", "The `cast"),
     ]
@@ -123,7 +122,7 @@ def test_values_near_the_limit_are_reported_where_they_get_there():
         large = x * 200.0
         return (large.reshape((1, -1)) + 1.0) * 0.5
 
-    (finding,) = findings_without_engine(tripscope.explore(f, half(1, -300)))
+    (finding,) = findings_without_engine(traced_model(f, half(1, -300)))
     assert (finding.kind, finding.lines[0][1]) == ("near-limit", f.__code__.co_firstlineno + 1)
     assert "60000, which is 92%" in finding.message
     assert found(f, half(1, 100)) == found(f, np.array([1, 300], np.float32)) == []
@@ -150,7 +149,7 @@ def test_saturation_is_clipping_and_not_reaching_the_last_step(dtype, top):
 )
 def test_an_index_out_of_range_gives_zero_and_a_finding(gather, index, expected, capsys):
     x = tripscope.explore(gather, np.arange(1, 7, dtype=np.float32).reshape(2, 3), np.array(index, np.int32))
-    finding = findings_without_engine(x)[0]
+    finding = x.findings[0]
     assert finding.kind == "index-out-of-range" and "index 3 out of range for dim 1, of size 3" in finding.message
     assert x.value(x.stages["trace"].nodes[-1]).tolist() == expected
     assert capsys.readouterr() == ("", "")
@@ -179,12 +178,12 @@ def test_indices_that_follow_from_sizes_need_no_examples():
     ],
 )
 def test_a_size_within_the_bounds_that_cannot_work(f, bounds, size):
-    x = tripscope.explore(f, tp.InputInfo([bounds], tp.float32))
-    (finding,) = findings_without_engine(x)
+    info = tp.InputInfo([bounds], tp.float32)
+    (finding,) = findings_without_engine(traced_model(f, info))
     assert (finding.kind, finding.lines[0][1]) == ("invalid-shape", f.__code__.co_firstlineno)
     assert f"x.shape[0] = {size}," in finding.message
     with pytest.raises(tp.TripyException):
-        x.run(np.ones(size, np.float32), stage="trace")
+        tripscope.explore(f, info).run(np.ones(size, np.float32), stage="trace")
 
 
 def test_dims_with_the_same_bounds_are_taken_to_be_equal():
@@ -193,7 +192,9 @@ def test_dims_with_the_same_bounds_are_taken_to_be_equal():
 
 
 def test_examples_that_cannot_run_are_a_finding():
-    findings = found(lambda x: x.reshape((-1, 4)), tp.InputInfo([(4, 8, 16)], tp.float32), examples=[np.ones(5, "f")])
+    info = tp.InputInfo([(4, 8, 16)], tp.float32)
+    x = tripscope.explore(lambda x: x.reshape((-1, 4)), info, examples=[np.ones(5, "f")])
+    findings = [(each.kind, each.message) for each in x.findings]
     assert [kind for kind, _ in findings] == ["run-failed"] and "cannot reshape (5,)" in findings[0][1]
 
 

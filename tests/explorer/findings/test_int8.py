@@ -8,8 +8,8 @@ import pytest
 import tripscope
 from exports import layer, tensor, write
 from onnx_models import model_of, randoms
+from support import typed_report
 from tripscope import tp
-from tripscope.report.stages import record_of
 from tripscope_core.cuda.bindings import is_rtx
 
 pytestmark = pytest.mark.skipif(not is_rtx(), reason="which kernels there are was measured on TensorRT-RTX")
@@ -51,7 +51,7 @@ def messages(x, kind):
 
 
 def layers(x):
-    return [node for node in record_of(x.stages["engine"]).nodes if node.role != "input"]
+    return [node for node in typed_report(x).stages[-1].nodes if node.role != "input"]
 
 
 def products(x):

@@ -11,10 +11,11 @@ import onnxruntime
 import pytest
 
 import tripscope
+from lower_layers import assert_builds, lowering_of
 from mends import EXPORTED, TRIALS
-from support import assert_builds
 from tripscope import tp
 from tripscope.refusals.lessons import LESSONS
+from tripscope.sources.onnx.model import open_onnx
 
 BY_NAME = {lesson.name: lesson for lesson in LESSONS}
 COMMONEST = ["quantize_dynamic", "int32 biases", "float32 attention, in float16", "squeeze of a dim that is 1"]
@@ -76,8 +77,10 @@ def test_a_mend_works(name, tmp_path, request):
 
     request.getfixturevalue("no_trial")
     trial.mended(mended)
-    y = tripscope.open(mended, **(trial.options if trial.mended_options is None else trial.mended_options))
-    assert_builds(y)
+    options = trial.options if trial.mended_options is None else trial.mended_options
+    y = tripscope.open(mended, **options)
+    assert y.error is None, y.error
+    assert_builds(open_onnx(mended, **options))
     if trial.inputs:
         session = onnxruntime.InferenceSession(broken)
         wanted = session.run(
@@ -92,4 +95,6 @@ def test_a_mend_of_a_traced_function_works(lesson, broken, mended):
     x, y = (tripscope.explore(function, tp.InputInfo(shape, tp.float32)) for function, shape in (broken, mended))
     (finding,) = taught(x, lesson)
     assert finding.lines[0][0] == __file__ and finding.message in x.error.message
-    assert_builds(y)
+    assert y.error is None, y.error
+    function, shape = mended
+    assert_builds(lowering_of(function, tp.InputInfo(shape, tp.float32)))

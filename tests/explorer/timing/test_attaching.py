@@ -11,7 +11,20 @@ import onnx
 import pytest
 
 import tripscope
-from exports import LOGS, SAMPLES, explore_block, layer, line_of, needs_samples, profile_of, rows, runs, tensor, write
+from exports import (
+    LOGS,
+    SAMPLES,
+    block_lowering,
+    explore_block,
+    layer,
+    line_of,
+    needs_samples,
+    profile_of,
+    rows,
+    runs,
+    tensor,
+    write,
+)
 from support import reopened
 from tripscope import compare, tp
 from tripscope.command.main import main
@@ -298,7 +311,7 @@ def test_a_tp_program_takes_the_build_of_the_onnx_file_that_it_was_saved_as(tmp_
 
 def test_a_profile_of_our_own_engine_brings_that_engine_back(tmp_path):
     x = explore_block(tp.float16)
-    own = write(tmp_path / "own.json", profile_of(x, [(4, 16, 64)]))
+    own = write(tmp_path / "own.json", profile_of(x, block_lowering(tp.float16), [(4, 16, 64)]))
     x.save(tmp_path / "block.onnx")
     before = x.attach(own).total_ms
     x.attach(console_log(tmp_path / "a.log", built_elsewhere(tmp_path / "block.onnx")))

@@ -7,10 +7,9 @@ import numpy as np
 import pytest
 
 import tripscope
-from exports import explore_block, line_of, names_from_tensorrt, profile_of, rows, write
+from exports import block_lowering, explore_block, line_of, names_from_tensorrt, profile_of, rows, write
 from support import no_gpu, reopened, run_notebook
 from tripscope import tp
-from tripscope.api.exploration import model_behind, report_behind
 from tripscope.command.main import main
 from tripscope.timing.inputs import made_up, plan_sweep, specs_of
 from tripscope_core.cuda import gpu
@@ -19,15 +18,13 @@ from tripscope_core.runtime.loaded import RTX_MAGIC, failure
 SHAPE = (4, 16, 64)
 
 
-@pytest.fixture(scope="module")
-def block():
+@pytest.fixture
+def x():
     return explore_block(tp.float16)
 
 
-@pytest.fixture
-def x(block):
-    report_behind(block).update(timing=None)
-    return block
+def block_profile(x, shape=SHAPE, sweep=None):
+    return profile_of(x, block_lowering(tp.float16), [shape], sweep)
 
 
 def test_flops_and_bytes_come_from_the_shapes_and_no_time_is_guessed(x):
@@ -56,7 +53,7 @@ def test_a_convolution_counts_its_window_and_its_groups():
 
 
 def test_a_profile_from_elsewhere_reaches_every_line_and_sums_are_conserved(x, tmp_path):
-    nodes, profile = x.stages["engine"].nodes, profile_of(x, [SHAPE], sweep=[1, 8])
+    nodes, profile = x.stages["engine"].nodes, block_profile(x, sweep=[1, 8])
     profile["layers"].append({"name": "a kernel that the builder did not list", "ms": 0.5})
     timings = x.attach(write(tmp_path / "profile.json", profile))
     assert [node.time_ms for node in nodes] == [(index + 1) / 100 for index in range(len(nodes))]
@@ -76,13 +73,13 @@ def test_a_profile_from_elsewhere_reaches_every_line_and_sums_are_conserved(x, t
 
 
 def test_the_roofline_counts_work_at_the_shapes_that_were_timed(x, tmp_path):
-    x.attach(write(tmp_path / "profile.json", profile_of(x, [(32, 16, 64)])))
+    x.attach(write(tmp_path / "profile.json", block_profile(x, (32, 16, 64))))
     timed = [flops for flops, _ in x.report()["timing"]["layers"]["work"][1:]]
     assert timed == [8 * node.flops for node in x.stages["engine"].nodes]
 
 
 def test_a_profile_attaches_to_the_same_model_explored_again(x, tmp_path):
-    path = write(tmp_path / "profile.json", profile_of(x, [SHAPE]))
+    path = write(tmp_path / "profile.json", block_profile(x))
     assert explore_block(tp.float16).attach(path).total_ms == x.attach(path).total_ms
 
 
@@ -96,21 +93,21 @@ def test_a_profile_attaches_to_the_same_model_explored_again(x, tmp_path):
     ],
 )
 def test_a_wrong_profile_is_refused_and_the_times_stay(x, tmp_path, change, cause):
-    before = x.attach(write(tmp_path / "good.json", profile_of(x, [SHAPE]))).total_ms
+    before = x.attach(write(tmp_path / "good.json", block_profile(x))).total_ms
     with pytest.raises(tp.TripyException, match=cause):
-        x.attach(write(tmp_path / "bad.json", profile_of(x, [SHAPE]) | change))
+        x.attach(write(tmp_path / "bad.json", block_profile(x) | change))
     assert x.timings.total_ms == before
 
 
 def test_trtexec_can_time_a_saved_engine_too(x, tmp_path):
-    names = names_from_tensorrt(model_behind(x))
+    names = names_from_tensorrt(block_lowering(tp.float16))
     assert x.attach(write(tmp_path / "p.json", rows(names, [0.5] * len(names)))).total_ms == len(names) / 2
     with pytest.raises(tp.TripyException, match="another engine"):
         x.attach(write(tmp_path / "p.json", rows([f"{name}0x" for name in names], [0.5] * len(names))))
 
 
-def test_a_sweep_covers_the_bounds_and_repeats_the_values(x):
-    specs = specs_of(model_behind(x).examples.infos)
+def test_a_sweep_covers_the_bounds_and_repeats_the_values():
+    specs = specs_of(block_lowering(tp.float16).traced.trace.graph.infos)
     assert plan_sweep(specs, "batch", None).sizes == [1, 2, 4, 8, 16, 32]
     array = made_up(specs[0])
     assert (array.shape, array.dtype) == (SHAPE, np.float16)

@@ -4,9 +4,8 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-import tripscope
+from lower_layers import findings_without_engine, traced_model
 from onnx_models import model_of
-from support import findings_without_engine
 from tripscope import tp
 
 COUNTS = np.arange(16, dtype=np.float32)
@@ -14,7 +13,7 @@ TABLE = np.arange(1, 13, dtype=np.float32).reshape(4, 3)
 
 
 def only_finding(f, *args):
-    (finding,) = (each for each in findings_without_engine(tripscope.explore(f, *args)) if each.kind != "extension")
+    (finding,) = (each for each in findings_without_engine(traced_model(f, *args)) if each.kind != "extension")
     return finding
 
 
@@ -116,7 +115,7 @@ def test_each_fault_is_judged_by_itself():
         second = 2.0 / n
         return harmless + first - second
 
-    found = findings_without_engine(tripscope.explore(f, COUNTS))
+    found = findings_without_engine(traced_model(f, COUNTS))
     start = f.__code__.co_firstlineno
     assert [(each.lines[0][1] - start, each.severity) for each in found] == [(2, "error"), (3, "error"), (1, "note")]
 
@@ -163,10 +162,10 @@ NORMALIZE = '["square"] q = Mul({0}, {0})  r = Sqrt(q)  a = Div({0}, r)'
         (LOOP.format('["square"] q = Mul(s, s)  r = Sqrt(q)  u = Div(s, r)  a = Mul(u, s)'), [LARGE], "repeat"),
     ],
 )
-def test_an_overflow_in_a_body_is_found_and_measured(opened, no_trial, graph, examples, holder):
-    x = opened(model_of(graph), examples=examples)
-    (finding,) = findings_without_engine(x)
+def test_an_overflow_in_a_body_is_found_and_measured(opened, imported, no_trial, graph, examples, holder):
+    (finding,) = findings_without_engine(imported(model_of(graph), examples=examples))
     assert finding.severity == "error" and finding.message.startswith("`Mul square` makes inf in 4 of 4")
+    x = opened(model_of(graph), examples=examples)
     precision = x.precision()
     assert precision.outputs == [1] and precision.worst()[0].node.name == holder
     assert "square" not in [each.node.name for each in precision.ops]
@@ -176,7 +175,7 @@ def test_an_overflow_in_a_body_is_found_and_measured(opened, no_trial, graph, ex
 def test_a_fault_that_a_branch_discards_is_a_note(opened, no_trial):
     body = "l = Log(x)  zero = Sub(x, x)  big = Greater(x, zero)  a = Where(big, l, x)"
     x = opened(model_of(BRANCH.format("float", body)), examples=[COUNTS[:4], YES])
-    assert [each.severity for each in findings_without_engine(x)] == ["note"]
+    assert [each.severity for each in x.findings] == ["note"]
 
 
 def lstm(dtype):
@@ -197,7 +196,7 @@ def loop(dtype):
 
 
 @pytest.mark.parametrize("make", [lstm, scan, loop])
-def test_the_twin_of_a_loop_is_the_loop_in_float32(opened, no_trial, make):
+def test_the_twin_of_a_loop_is_the_loop_in_float32(opened, imported, no_trial, make):
     model, examples = make(np.float32)
     wanted = opened(model, examples=examples).run(stage="network")
     model, examples = make(np.float16)
@@ -205,4 +204,4 @@ def test_the_twin_of_a_loop_is_the_loop_in_float32(opened, no_trial, make):
     pairs = zip(x.run(stage="network"), wanted, strict=True)
     errors = [np.linalg.norm(got - want) / np.linalg.norm(want) for got, want in pairs]
     assert x.precision().outputs == pytest.approx(errors, rel=0.01) and min(errors) > 1e-4
-    assert findings_without_engine(x) == []
+    assert findings_without_engine(imported(model, examples=examples)) == []

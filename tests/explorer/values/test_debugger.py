@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 
 import tripscope
-from support import reopened
+from front_end import ask, shown, tasks_shown
+from support import reopened, wait_for
 from tripscope import tp
-from tripscope.api.exploration import report_behind
 from tripscope.values import store
 from tripscope.values.statistics import MOST_COUNTED, summarize
 
@@ -94,9 +94,9 @@ def test_without_examples_stepping_works_and_values_say_how_to_add_them():
     x = tripscope.explore(lambda a: tp.exp(a), DYNAMIC)
     stepper = x.debug()
     assert stepper.step().kind == "exp"
-    for ask in (lambda: stepper.value, lambda: stepper.statistics, x.precision, x.divergence):
+    for use in (lambda: stepper.value, lambda: stepper.statistics, x.precision, x.divergence):
         with pytest.raises(tp.TripyException, match=r"x.examples = \[a\]"):
-            ask()
+            use()
     x.examples = [ONES * 0]
     assert (stepper.value == 1).all()
 
@@ -248,16 +248,17 @@ def test_a_value_that_was_slow_to_compute_is_kept_from_the_first_run(monkeypatch
 def test_a_slice_keeps_its_extremes_when_it_is_shrunk():
     array = np.zeros((3, 300, 2, 200), np.float32)
     array[1, 299, 0, 199], array[1, 0, 0, 1], array[1, 7, 0, 0] = np.nan, -5, np.inf
-    ask = tripscope.explore(lambda a: a * 1.0, array)._requests.slice
+    x = tripscope.explore(lambda a: a * 1.0, array)
     arguments = {"stage": "trace", "node": 0, "result": 0, "rows": 3, "columns": 1, "index": [1, 0, 0, 0]}
-    got = next(filter(None, (ask(**arguments, corner=[999, 999]) for _ in range(100))))
+    got = wait_for(lambda: ask(x.widget, "slice", **arguments, corner=[999, 999])["result"])
     json.dumps(got, allow_nan=False)
     assert (got["shape"], got["cell"], got["corner"]) == ([200, 300], [4, 3], [192, 292])
     assert (got["map"][0][:3], got["map"][-1][-1], got["table"][-1][-2:]) == ([-5, 0, "inf"], "NaN", ["0", "NaN"])
-    sought = ask(**arguments | {"index": [0] * 4}, corner=None)
+    sought = ask(x.widget, "slice", **arguments | {"index": [0] * 4}, corner=None)["result"]
     assert (sought["index"], sought["table"]) == ([1, 299, 0, 199], got["table"])
-    with pytest.raises(tp.TripyException, match="out of range"):
-        ask(**arguments | {"index": [3, 0, 0, 0]}, corner=[0, 0])
+    refused = ask(x.widget, "slice", **arguments | {"index": [3, 0, 0, 0]}, corner=[0, 0])
+    assert refused["error"].startswith("The index [3, 0, 0, 0] is out of range")
+    x.close()
 
 
 @pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16])
@@ -341,11 +342,9 @@ def test_display_finds_everything_in_the_background_and_again_for_new_examples()
     def settled():
         while any("tripscope" in each.name for each in threading.enumerate()):
             time.sleep(0.02)
-        assert widget._tasks == []
-        report = report_behind(x).snapshot()
-        return [each.kind for each in report.findings], {
-            name for name in ("statistics", "precision") if getattr(report, name)
-        }
+        assert tasks_shown(widget) == []
+        report = shown(widget)
+        return [each["kind"] for each in report["findings"]], {"statistics", "precision"} & report.keys()
 
     assert settled() == ([], set())
     x.examples = [np.array([1, 20], np.float16)]

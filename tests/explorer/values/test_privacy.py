@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import tripscope
+from front_end import shown
 from onnx_models import model_of, randoms
 from tripscope import tp
-from tripscope.api.exploration import report_behind
 
 SECRET = np.array([271.828, 314.159], np.float32)
 
@@ -120,6 +120,6 @@ def test_a_weights_range_is_exact_while_live_and_has_three_digits_when_saved(tmp
     weights[0] = 12345.678
     x = tripscope.explore(lambda a: a + tp.Tensor(weights), randoms(100, seed=1))
     report, _ = saved(x, tmp_path)
-    live = report_behind(x).sections.statistics
-    assert weights.max() in [each.max for each in live.tensors]
+    assert weights.max() in [each["max"] for each in shown(x.widget)["statistics"]["tensors"]]
+    x.close()
     assert report.statistics(report.stages["trace"].nodes[0]).max == 12300

@@ -8,9 +8,8 @@ import pytest
 
 import tripscope
 from onnx_models import assert_agrees_with_onnxruntime, model_of, randoms, two_layers
-from support import assert_close, findings_so_far
+from support import assert_close
 from tripscope import tp
-from tripscope.api.exploration import model_behind
 
 pytestmark = pytest.mark.usefixtures("no_trial")
 
@@ -20,8 +19,8 @@ def by_onnxruntime(model, *inputs):
     return session.run(None, {each.name: array for each, array in zip(session.get_inputs(), inputs, strict=True)})
 
 
-def bounds(x):
-    infos = model_behind(x).graph("network").infos
+def bounds(model):
+    infos = model.graph("network").infos
     return {name: list(zip(*vars(info.shape_bounds).values(), strict=True)) for name, info in infos.items()}
 
 
@@ -83,8 +82,8 @@ DECODER = """(int64[batch_size, sequence_length] ids, int64[batch_size, total_se
         ({"shapes": {"ids": [(1, 2, 4), 3]}, "examples": {"mask": [[1, 1, 1]]}}, {"mask": [(1, 2, 4), (3, 3, 3)]}),
     ],
 )
-def test_sizes_come_from_shapes_then_examples_then_defaults(options, wanted, opened):
-    assert wanted.items() <= bounds(opened(model_of(DECODER), **options)).items()
+def test_sizes_come_from_shapes_then_examples_then_defaults(options, wanted, imported):
+    assert wanted.items() <= bounds(imported(model_of(DECODER), **options)).items()
 
 
 @pytest.mark.parametrize(
@@ -109,8 +108,7 @@ def test_shapes_and_examples_that_do_not_fit_are_refused(options, message, opene
 def test_an_input_that_decides_a_shape_needs_an_example(opened):
     model = model_of("(float[6] x, int64[2] sizes) => (float[?, ?] y) { y = Reshape(x, sizes) }")
     with pytest.raises(tp.TripyException, match="'sizes' decide a shape"):
-        compilation = model_behind(opened(model)).compilation()
-        compilation.network().compile(compilation.options)
+        opened(model).stages["engine"]
     assert opened(model, examples={"sizes": [2, 3]}).stages["engine"].text.startswith("input")
 
 
@@ -150,7 +148,7 @@ def test_a_numerical_finding_names_the_node_and_is_saved(opened, tmp_path):
 
 def test_a_departure_of_the_parser_is_a_finding(opened):
     graph = "(float[2, 2] x) => (float[2, 2] y) { a = Trilu<upper = 1>(x) [bare] y = Trilu(a) }"
-    (finding,) = findings_so_far(opened(model_of(graph)))
+    (finding,) = opened(model_of(graph)).findings
     assert finding.kind == "departure" and finding.message.startswith("bare (Trilu): NVIDIA's parser keeps the lower")
 
 

@@ -12,8 +12,6 @@ import pytest
 
 import tripscope
 from onnx_cases import FORMS, in_form, node_cases
-from tripscope import tp
-from tripscope.api.exploration import model_behind
 from tripscope_core.building.errors import BuildError
 from tripscope_core.listing.log import UNREAD
 
@@ -27,15 +25,14 @@ def engine_outcome(case, form, path):
     model, inputs, _, shapes = in_form(case, form)
     onnx.save(model, path)
     x = tripscope.open(path, shapes=shapes, examples=inputs)
+    if "engine" not in x.stages:
+        return "not parsed"
     try:
-        model_behind(x).start_build().wait()
+        engine = x.stages["engine"]
     except BuildError as error:
         assert error.ending in ("refused", "crashed"), error.message
         return error.ending
-    except tp.TripyException:
-        return "not parsed"
-    engine = x.stages["engine"]
-    assert UNREAD not in [layer.kind for layer in engine.nodes] and model_behind(x).compilation().engine().memory
+    assert UNREAD not in [layer.kind for layer in engine.nodes] and x.memory
     json.dumps([x.summary(), x.report()], allow_nan=False)
     return "built"
 

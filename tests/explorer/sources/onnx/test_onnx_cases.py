@@ -12,10 +12,9 @@ import onnx
 import pytest
 from onnx.reference import ReferenceEvaluator
 
+from lower_layers import findings_without_engine
 from onnx_cases import FORMS, agree, in_form, node_cases, outcome
-from onnx_models import findings_before_the_build
 from tripscope import tp
-from tripscope.api.exploration import model_behind
 
 ALL = os.environ.get("TRIPSCOPE_ONNX_CASES") == "all"
 
@@ -72,6 +71,15 @@ def run(tmp_path, no_trial):
     return lambda name, form="published": outcome(node_cases()[name], form, tmp_path / "case.onnx")
 
 
+@pytest.fixture
+def import_case(imported, no_trial):
+    def import_model(name, form="published"):
+        model, inputs, _, shapes = in_form(node_cases()[name], form)
+        return imported(model, shapes=shapes, examples=inputs)
+
+    return import_model
+
+
 def test_these_are_the_cases_that_the_lists_explain():
     assert onnx.__version__.startswith("1.24."), (
         f"onnx {onnx.__version__} has other cases than 1.24. Run them all, and bring this file's lists up to date."
@@ -90,12 +98,12 @@ def test_every_answer_is_the_expected_one_or_explained(form, run):
 
 
 @pytest.mark.parametrize("pattern", [*WITH_FINDING, *BY_VALUE, *ROUNDING, *UNBUILDABLE])
-def test_no_explanation_is_stale(pattern, run):
+def test_no_explanation_is_stale(pattern, run, import_case):
     assert named(pattern)
     for name in named(pattern)[:: 1 if ALL else 4]:
-        wrong = next((x for each, x in (run(name, form) for form in FORMS) if each in ("different", "not run")), None)
+        wrong = next((form for form in FORMS if run(name, form)[0] in ("different", "not run")), None)
         assert wrong, name
-        kinds = {finding.kind for finding in findings_before_the_build(wrong)}
+        kinds = {finding.kind for finding in findings_without_engine(import_case(name, wrong))}
         assert ("departure" in kinds) == (pattern in (*WITH_FINDING, *BY_VALUE))
 
 
@@ -127,8 +135,8 @@ def test_what_is_put_down_to_rounding_is_that_small(run):
 
 
 @pytest.mark.parametrize("name", ["cast_FLOAT_to_FLOAT8E4M3FN", "quantizelinear"])
-def test_the_builder_refuses_what_is_put_down_as_unbuildable(name, run):
-    compilation = model_behind(run(name)[1]).compilation()
+def test_the_builder_refuses_what_is_put_down_as_unbuildable(name, import_case):
+    compilation = import_case(name).compilation()
     assert compilation.network().compile(compilation.options) is None
 
 

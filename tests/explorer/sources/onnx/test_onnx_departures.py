@@ -4,7 +4,8 @@ import numpy as np
 import onnxruntime
 import pytest
 
-from onnx_models import findings_before_the_build, model_of, randoms
+from lower_layers import findings_without_engine
+from onnx_models import model_of, randoms
 from tripscope import tp
 
 pytestmark = pytest.mark.usefixtures("no_trial")
@@ -58,15 +59,16 @@ def model_for(name):
     return model
 
 
-def departures(x):
-    return [each.message for each in findings_before_the_build(x) if each.kind == "departure"]
+def departures(model):
+    return [each.message for each in findings_without_engine(model) if each.kind == "departure"]
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_examples_show_whether_the_parser_departs(name, opened):
+def test_examples_show_whether_the_parser_departs(name, opened, imported):
     model, (_, examples, shapes, departs) = model_for(name), CASES[name]
+    messages = departures(imported(model, examples=examples, shapes=shapes))
+    assert [message.partition(" ")[0] for message in messages] == (["it"] if departs else [])
     x = opened(model, examples=examples, shapes=shapes)
-    assert [message.partition(" ")[0] for message in departures(x)] == (["it"] if departs else [])
     (wanted,) = onnxruntime.InferenceSession(model.SerializeToString()).run(None, x.examples)
     try:
         agrees = np.allclose(x.run(stage="network")[0], wanted, atol=1e-4)
@@ -76,14 +78,14 @@ def test_examples_show_whether_the_parser_departs(name, opened):
 
 
 @pytest.mark.parametrize("name", ["crop and wrap", "crossed limits", "fractional size", "vector by batch"])
-def test_shapes_and_constants_are_enough_for_some(name, opened):
+def test_shapes_and_constants_are_enough_for_some(name, imported):
     _, examples, shapes, _ = CASES[name]
-    (message,) = departures(opened(model_for(name), shapes=shapes or [each.shape for each in examples]))
+    (message,) = departures(imported(model_for(name), shapes=shapes or [each.shape for each in examples]))
     assert message.startswith("it (")
 
 
 def test_a_constant_counts_however_it_is_written(opened):
     graph = """(float[3] x) => (float[3] y) {
         low = Constant<value_float = 2.0>() high = Constant<value_float = 1.0>() [it] y = Clip(x, low, high) }"""
-    (finding,) = findings_before_the_build(opened(model_of(graph)))
+    (finding,) = opened(model_of(graph)).findings
     assert finding.kind == "departure" and "gives `min` everywhere" in finding.message

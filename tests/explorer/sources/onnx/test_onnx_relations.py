@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import tripscope
-from onnx_models import findings_before_the_build, model_of, randoms
+from lower_layers import findings_without_engine, traced_model
+from onnx_models import model_of, randoms
 from tripscope import tp
-from tripscope.api.exploration import model_behind
 from tripscope.command.main import main
 from tripscope.model.relations import Relation, parse_expression
 
@@ -35,12 +35,12 @@ def shapes(total=(1, 7, 80), past=(0, 4, 64), new=(1, 3, 16)):
     return {name: shape for name, shape in given.items() if shape}
 
 
-def faults(x):
-    return [each.message for each in findings_before_the_build(x) if each.severity != "note"]
+def faults(model):
+    return [each.message for each in findings_without_engine(model) if each.severity != "note"]
 
 
-def bounds(x, name, axis):
-    return tuple(end[axis] for end in vars(model_behind(x).graph("network").infos[name].shape_bounds).values())
+def bounds(model, name, axis):
+    return tuple(end[axis] for end in vars(model.graph("network").infos[name].shape_bounds).values())
 
 
 @pytest.mark.parametrize(
@@ -63,24 +63,27 @@ def bounds(x, name, axis):
         (decoder("?", "?", "?"), {"relations": ["keep.shape[1] == cache.shape[2] + embeds.shape[1]"]}),
     ],
 )
-def test_sizes_that_break_a_relation_are_not_tried(model, options, opened):
-    x = opened(model, **options)
-    assert faults(x) == []
-    assert bounds(x, model.graph.input[1].name, 1)[1] == bounds(x, "cache", 2)[1] + bounds(x, "embeds", 1)[1]
+def test_sizes_that_break_a_relation_are_not_tried(model, options, imported):
+    source = imported(model, **options)
+    assert faults(source) == []
+    assert (
+        bounds(source, model.graph.input[1].name, 1)[1]
+        == bounds(source, "cache", 2)[1] + bounds(source, "embeds", 1)[1]
+    )
 
 
 @pytest.mark.parametrize("total", ["total", '"past + new"'])
-def test_a_true_fault_is_still_found_at_sizes_that_keep_the_relation(total, opened):
-    (message,) = faults(opened(decoder(total, positions=50), shapes=shapes()))
+def test_a_true_fault_is_still_found_at_sizes_that_keep_the_relation(total, imported):
+    (message,) = faults(imported(decoder(total, positions=50), shapes=shapes()))
     assert "placing" in message and f"when past = 48 and {total.strip(chr(34))} = 51" in message
 
 
-def test_a_dim_follows_from_the_others_whichever_is_left_out(opened):
+def test_a_dim_follows_from_the_others_whichever_is_left_out(imported):
     model = decoder('"past + new"')
-    assert bounds(opened(model, shapes=shapes(total=None)), "keep", 1) == (1, 7, 80)
-    assert bounds(opened(model, shapes=shapes(past=None)), "cache", 2) == (0, 4, 79)
+    assert bounds(imported(model, shapes=shapes(total=None)), "keep", 1) == (1, 7, 80)
+    assert bounds(imported(model, shapes=shapes(past=None)), "cache", 2) == (0, 4, 79)
     examples = {"embeds": randoms(1, 2, 4), "keep": randoms(1, 9)}
-    assert bounds(opened(model, examples=examples), "cache", 2) == (7, 7, 7)
+    assert bounds(imported(model, examples=examples), "cache", 2) == (7, 7, 7)
 
 
 @pytest.mark.parametrize(
@@ -120,6 +123,7 @@ def test_a_traced_function_has_relations_too(total):
         return tp.concatenate([past, new], 0) * mask
 
     dims = [("past", 2, 4, 64), ("new", 2, 3, 16), (total, 4, 7, 80)]
-    x = tripscope.explore(attend, *(tp.InputInfo([tp.NamedDimension(*dim)], tp.float32) for dim in dims))
-    assert faults(x) == []
+    infos = [tp.InputInfo([tp.NamedDimension(*dim)], tp.float32) for dim in dims]
+    assert faults(traced_model(attend, *infos)) == []
+    x = tripscope.explore(attend, *infos)
     assert x.run(*(np.ones(size, np.float32) for size in (5, 2, 7)), stage="trace")[0].shape == (7,)

@@ -10,10 +10,11 @@ import tripscope
 from onnx_models import model_of, randoms, two_layers
 from support import assert_close
 from tripscope import tp
-from tripscope.api.exploration import Exploration, model_behind
+from tripscope.report.origins import lines_of_origins
 from tripscope.sources.onnx import saving
 from tripscope.sources.onnx.in_memory import derived_model
 from tripscope_core.building.shared import is_shared
+from tripscope_core.reference.interpreter import interpret
 
 pytestmark = pytest.mark.usefixtures("no_trial")
 
@@ -132,25 +133,29 @@ def test_no_network_is_made_up_where_an_absent_tensor_may_decide_a_shape(tmp_pat
     assert "a = Relu(x) : f32[2, 6]" in x.stages["onnx"].text
 
 
-def test_a_model_is_made_from_an_edited_one_with_its_lines_and_no_copy_of_the_weights(opened, tmp_path):
-    x = opened(branching(), shapes={"x": [(1, 2, 5), 128]}, examples=INPUTS)
-    exported = model_behind(x).to_onnx()
+def test_a_model_is_made_from_an_edited_one_with_its_lines_and_no_copy_of_the_weights(imported, tmp_path):
+    original = imported(branching(), shapes={"x": [(1, 2, 5), 128]}, examples=INPUTS)
+    exported = original.to_onnx()
     names = [node.name for node in ir.traversal.RecursiveGraphIterator(exported.model.graph)]
     assert (
         names[:2] == ["same", "same#2"] and len(set(names)) == 5 and {*names, "x", "inner"} <= exported.origins.keys()
     )
-    assert set(model_behind(x).node_names().values()) >= set(names)
+    assert set(original.node_names().values()) >= set(names)
     weight = exported.model.graph.initializers["w"].const_value.numpy()
     assert is_shared(weight) and not weight.flags.writeable
     exported.model.graph.node("same#2").op_type = "Sub"
 
-    y = Exploration(derived_model(exported, model_behind(x)))
-    assert np.shares_memory(model_behind(y).compilation().blueprint.lent["w"], weight)
-    assert_close(y.run(stage="network")[0], (INPUTS[0] @ WEIGHTS["w"] - WEIGHTS["bias"]) @ WEIGHTS["inner"], 1e-5)
-    assert_close(x.run(stage="network")[0], WANTED, 1e-5)
-    assert y.follow(7)["engine"] and y.report()["sources"] == x.report()["sources"]
-    assert model_behind(y).graph("network").infos == model_behind(x).graph("network").infos
-    y.save(tmp_path / "edited.onnx")
+    edited = derived_model(exported, original)
+    assert np.shares_memory(edited.compilation().blueprint.lent["w"], weight)
+    (after,), (before,) = (interpret(each.graph("network"), each.examples.inputs()) for each in (edited, original))
+    assert_close(after, (INPUTS[0] @ WEIGHTS["w"] - WEIGHTS["bias"]) @ WEIGHTS["inner"], 1e-5)
+    assert_close(before, WANTED, 1e-5)
+    lines = [lines_of_origins(edited.tables, layer.origins) for layer in edited.stage("engine").nodes]
+    assert 7 in [number for each in lines for _, number in each]
+    original.stage("network")  # describing it reads the sources
+    assert edited.tables.sources == original.tables.sources != []
+    assert edited.graph("network").infos == original.graph("network").infos
+    edited.save_onnx(tmp_path / "edited.onnx", source=True)
     assert onnx.load(tmp_path / "edited.onnx").graph.input[0].type.tensor_type.shape.dim[0].dim_param == "batch"
 
 

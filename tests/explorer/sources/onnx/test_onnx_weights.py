@@ -15,20 +15,22 @@ from google.protobuf.message import DecodeError
 import tripscope
 from onnx_models import model_of, randoms
 from support import assert_close
-from tripscope.api.exploration import model_behind
 from tripscope.sources.onnx import splitting
+from tripscope.sources.onnx.model import open_onnx
 from tripscope_core.building import shared
 
 SIDE = 256  # a square of this side is large enough to be lent, in any dtype
 PRODUCT = f"(float[1, {SIDE}] x) => (float y) {{ y = MatMul(x, w) }}"
 
 
-def lent(x):
-    return set(model_behind(x).compilation().blueprint.lent)
+def lent(folder):
+    """The names of the lent weights of the model that `opened` saved there."""
+    return set(open_onnx(folder / "model.onnx").imported().compilation.blueprint.lent)
 
 
 def field(number, content):
-    return splitting._head(number << 3 | 2, len(content)) + content
+    """Protobuf writes the length and the content, after a tag of one byte that is replaced here."""
+    return bytes([number << 3 | 2]) + onnx.TensorProto(raw_data=content).SerializeToString()[1:]
 
 
 def by_protobuf(data):
@@ -70,37 +72,36 @@ def test_any_bytes_mean_what_they_mean_to_protobuf(most_fields, count, monkeypat
 
 
 @pytest.mark.parametrize("name", ["float64", "float16", "bfloat16", "int64", "int32", "bool"])
-def test_lent_weights_keep_their_values(name, opened, no_trial):
+def test_lent_weights_keep_their_values(name, opened, no_trial, tmp_path):
     weight = (4 * randoms(SIDE, SIDE)).astype(getattr(ml_dtypes, name, name))
     x = opened(model_of("(float[1] x) => (float y) { f = Cast<to = 1>(w) y = Add(x, f) }", w=weight))
-    assert lent(x) == {"w"}
+    assert lent(tmp_path) == {"w"}
     assert_close(x.run([0], stage="network")[0], weight.astype(np.float32), 0)
 
 
 @pytest.mark.parametrize("name", ["int8", "int4", "float8_e4m3fn"])
-def test_lent_weights_are_dequantized(name, opened, no_trial):
+def test_lent_weights_are_dequantized(name, opened, no_trial, tmp_path):
     weight, scale = randoms(SIDE, SIDE).astype(getattr(ml_dtypes, name, name)), np.array(0.5, np.float32)
     x = opened(model_of("(float[1] x) => (float y) { f = DequantizeLinear(w, s) y = Add(x, f) }", w=weight, s=scale))
-    assert lent(x) == {"w"}
+    assert lent(tmp_path) == {"w"}
     assert_close(x.run([0], stage="network")[0], weight.astype(np.float32) / 2, 0)
 
 
-def test_a_lent_kernel_that_the_bindings_hide(opened, no_trial):
+def test_a_lent_kernel_that_the_bindings_hide(opened, no_trial, tmp_path):
     inputs, kernel = (randoms(*shape, 1, 1).astype(ml_dtypes.bfloat16) for shape in [(1, SIDE), (SIDE, SIDE)])
     x = opened(model_of(f"(bfloat16[1, {SIDE}, 1, 1] x) => (bfloat16 y) {{ y = Conv(x, w) }}", w=kernel))
-    assert lent(x) == {"w"}
+    assert lent(tmp_path) == {"w"}
     wanted = kernel.astype(float).reshape(SIDE, SIDE) @ inputs.astype(float).ravel()
     assert_close(x.run(inputs, stage="network")[0].ravel(), wanted.astype(kernel.dtype))
 
 
-def test_a_name_that_a_branch_uses_too_is_not_lent(opened):
+def test_a_name_that_a_branch_uses_too_is_not_lent(imported):
     graph = """(bool flag) => (float y) { y = If(flag) <then_branch = t() => (float a) { a = Neg(w) },
         else_branch = e() => (float b) { b = Neg(other) }> }"""
     model = model_of(graph, w=randoms(SIDE, SIDE), other=randoms(SIDE, SIDE, seed=1))
     branch = model.graph.node[0].attribute[0].g
     branch.initializer.append(onnx.numpy_helper.from_array(randoms(SIDE, SIDE, seed=2), "w"))
-    x = opened(model)
-    assert set(model_behind(x).imported().compilation.blueprint.lent) == {"other"}
+    assert set(imported(model).imported().compilation.blueprint.lent) == {"other"}
 
 
 def test_data_of_the_wrong_size_is_refused_and_never_lent(opened):
@@ -121,7 +122,7 @@ def test_the_file_may_change_once_it_is_open_and_the_cache_follows_the_weights(o
     weights = [randoms(SIDE, SIDE) for _ in range(3)]
     weights[1][-1, -1] = 9
     explorations = [opened(model_of(PRODUCT, w=weight)) for weight in weights]  # each overwrites the file
-    assert [model_behind(x).compilation().engine().cached for x in explorations] == [False, False, True]
+    assert ["read from the cache" in x.stages["engine"].summary for x in explorations] == [False, False, True]
     for x, weight in zip(explorations, weights, strict=True):
         assert_close(x.run(np.ones((1, SIDE), np.float32), stage="network")[0], weight.sum(0, keepdims=True))
 

@@ -10,13 +10,13 @@ import pytest
 
 import tripscope
 from exports import profile_of
+from front_end import shown
 from fuzzing import ROUNDS, count_refusals, damaged_copies, damaged_json
+from lower_layers import lowering_of
 from small_files import write_export
 from support import ROOT
 from tripscope import tp
-from tripscope.api.exploration import report_behind
 from tripscope.command.outcome import Outcome
-from tripscope.report.parts import split
 from tripscope_core.building.messages import read_messages
 from tripscope_core.listing.log import parse_layers
 from tripscope_widgets import payload
@@ -85,7 +85,8 @@ def use_everything(x, folder):
     json.dumps([outcome.text(), outcome.as_json(), repr(x), str(x.error), x.report()], allow_nan=False)
     [(each.message, each.lines, repr(each)) for each in (*x.checks, *x.findings)]
     [(node.lines, node.time_ms) for stage in x.stages.values() for node in stage.nodes]
-    list(map(payload.encode, split(report_behind(x).snapshot()).values()))
+    assert shown(x.widget)["name"] == x.name
+    x.close()
     for use in (
         lambda: x.timings and (repr(x.timings), x.timings.by_line(), x.timings.by_module(), x.timings.by_precision()),
         lambda: [(repr(each), each._repr_html_()) for each in [tripscope.compare(x, x)]],
@@ -154,12 +155,13 @@ def test_reports_whose_fields_are_valid_one_by_one(opener):
 
 def test_our_own_profiles(opener, tmp_path):
     report, path = tmp_path / "report.json", tmp_path / "profile.json"
-    x = tripscope.explore(lambda a: tp.softmax(a, dim=1), tp.InputInfo([(1, 2, 4), 4], tp.float32))
+    program = (lambda a: tp.softmax(a, dim=1), tp.InputInfo([(1, 2, 4), 4], tp.float32))
+    x = tripscope.explore(*program)
     x.save(report)
 
     def attach(data):
         path.write_bytes(data)
         opener("f.json", path)(report.read_bytes())
 
-    profile = profile_of(x, [(2, 4)], sweep=[1, 4])
+    profile = profile_of(x, lowering_of(*program), [(2, 4)], sweep=[1, 4])
     assert 0 < count_refusals(damaged_json(profile, ROUNDS // 3), attach) < ROUNDS // 3

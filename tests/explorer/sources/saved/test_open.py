@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 import tripscope
 from small_files import write_export
+from support import typed_report
 from tripscope import tp
-from tripscope.api.exploration import report_behind
 from tripscope.report.parts import split
 from tripscope.report.schema.report import VERSION
 from tripscope_widgets.page import render_page
@@ -83,7 +83,7 @@ def test_a_truncated_report_is_refused(saved, tmp_path, suffix, cause):
 def test_a_newer_report_is_refused(explored, tmp_path):
     newer = as_data(explored) | {"version": VERSION + 1}
     (tmp_path / "f.json").write_text(json.dumps(newer))
-    (tmp_path / "f.html").write_text(page_of(replace(report_behind(explored).snapshot(), version=VERSION + 1)))
+    (tmp_path / "f.html").write_text(page_of(replace(typed_report(explored), version=VERSION + 1)))
     for path in tmp_path.iterdir():
         with pytest.raises(tp.TripyException, match=rf"newer tripscope.*version {VERSION + 1}"):
             tripscope.open(path)
@@ -120,7 +120,7 @@ def test_wrong_arguments_are_refused(saved):
 
 def test_a_page_with_several_reports(explored, tmp_path):
     path = tmp_path / "two.html"
-    report = report_behind(explored).snapshot()
+    report = typed_report(explored)
     path.write_text(page_of(report, replace(report, name="second")))
     with pytest.warns(UserWarning, match="0 'model', 1 'second'"):
         assert tripscope.open(path).name == "model"

@@ -5,16 +5,15 @@ import torch
 import torch.nn.utils.prune
 from torch import nn
 
-import tripscope
 from torch_models import Classifier, line_with, module_of
-from tripscope.api.exploration import model_behind
+from tripscope.sources.torch.entering import model_of
 
 pytestmark = pytest.mark.usefixtures("no_trial")
 
 
 def own_findings(module, *args):
     """Those of the export, which need no engine."""
-    model = model_behind(tripscope.explore(module, *args))
+    model = model_of(module, args, {}, level=3, target=None)
     model.require("onnx")
     return model.own_findings()
 

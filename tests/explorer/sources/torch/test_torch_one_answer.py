@@ -1,7 +1,6 @@
 """An exploration and the user's own work with PyTorch leave each other alone."""
 
 import threading
-import time
 
 import numpy as np
 import pytest
@@ -9,18 +8,12 @@ import torch
 from torch import nn
 
 import tripscope
+from front_end import shown, tasks_shown
+from support import wait_for
 from torch_models import Classifier, eager_outputs, largest_error, module_of
 from tripscope import tp
-from tripscope.api.exploration import report_behind
 
 pytestmark = pytest.mark.usefixtures("no_trial")
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def test_training_and_writing_to_the_example_change_nothing():
@@ -88,15 +81,15 @@ def held():
     x = tripscope.explore(module_of(forward), torch.ones(2))
     widget = x.widget
     assert entered.wait(120)
-    yield x, widget, released
+    yield x, widget, entered, released
     released.set()
     x.close()
 
 
 def test_the_export_runs_in_the_background_and_disturbs_no_other_work(held):
-    x, widget, released = held
-    assert {stage.status for stage in report_behind(x).snapshot().stages} == {"waiting"}
-    assert [task["label"] for task in widget._tasks] == ["Exporting with torch.export"]
+    x, widget, _, released = held
+    assert {stage["status"] for stage in shown(widget)["stages"]} == {"waiting"}
+    assert [task["label"] for task in tasks_shown(widget)] == ["Exporting with torch.export"]
     torch.manual_seed(1)
     first = torch.rand(3)
     threading.Timer(0.2, released.set).start()
@@ -105,14 +98,15 @@ def test_the_export_runs_in_the_background_and_disturbs_no_other_work(held):
     second = torch.rand(3)
     torch.manual_seed(1)
     assert torch.equal(first, torch.rand(3)) and torch.equal(second, torch.rand(3))
-    wait_until(lambda: report_behind(x).kernel.debugger.examined and not widget._tasks)
-    assert report_behind(x).snapshot().stages[-1].is_ready
+    wait_for(lambda: shown(widget)["debugger"]["examined"] and not tasks_shown(widget))
+    assert shown(widget)["stages"][-1]["status"] == "ready"
 
 
 def test_a_cancelled_export_can_be_made_again(held):
-    x, _, released = held
+    x, _, entered, released = held
     x.close()
     released.set()
     assert module_of(lambda self: torch.compiler.is_exporting())() is False
-    assert not report_behind(x).snapshot().stages[0].is_ready
+    entered.clear()
     assert x.run(stage="network")[0].tolist() == [4, 4]
+    assert entered.is_set(), "the first export was not abandoned"
