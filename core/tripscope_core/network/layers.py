@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from tripscope_core.base.tables import Table
 from tripscope_core.cuda.bindings import data_type
 from tripscope_core.mlir import forms
 from tripscope_core.network.writer import Writer
@@ -14,100 +15,92 @@ from tripscope_core.trace.symbolic import differ
 #: Gets the writer, the op and its operands. Returns a tensor, or a list of one for each result.
 Layer = Callable[..., Any]
 #: Constants are left out: the writer adds each where it is first needed.
-LAYERS: dict[p.Prim, Layer] = {}
+LAYERS = Table[p.Prim, Layer]()
 
 SAMPLE_MODES = {p.SLICE: "STRICT_BOUNDS", p.SLICE_FILL: "FILL", p.SLICE_REFLECT: "REFLECT"}
 GATHER_MODES = {p.GATHER: "DEFAULT", p.GATHER_ELEMENTS: "ELEMENT", p.GATHER_ND: "ND"}
 INTERPOLATIONS = {p.RESIZE_NEAREST: "NEAREST", p.RESIZE_LINEAR: "LINEAR", p.RESIZE_CUBIC: "CUBIC"}
 
 
-def _layer(*prims: p.Prim) -> Callable[[Layer], Layer]:
-    def register(layer: Layer) -> Layer:
-        LAYERS.update(dict.fromkeys(prims, layer))
-        return layer
-
-    return register
-
-
 def _mask(*axes: int) -> int:
     return sum(1 << axis for axis in axes)
 
 
-@_layer(*p.BINARY)
+@LAYERS.register(*p.BINARY)
 def _element_wise(w: Writer, op: Op, a: Value, b: Value) -> Any:
     operation = getattr(w.trt.ElementWiseOperation, forms.ELEMENT_WISE[op.prim])
     return w.add(op, w.definition.add_elementwise(w[a], w[b], operation))
 
 
-@_layer(*p.UNARY)
+@LAYERS.register(*p.UNARY)
 def _unary(w: Writer, op: Op, x: Value) -> Any:
     return w.add(op, w.definition.add_unary(w[x], getattr(w.trt.UnaryOperation, forms.UNARY[op.prim])))
 
 
-@_layer(*p.ACTIVATIONS)
+@LAYERS.register(*p.ACTIVATIONS)
 def _activation(w: Writer, op: Op, x: Value) -> Any:
     return w.add(op, w.definition.add_activation(w[x], getattr(w.trt.ActivationType, forms.ACTIVATION[op.prim])))
 
 
-@_layer(p.WHERE)
+@LAYERS.register(p.WHERE)
 def _select(w: Writer, op: Op, condition: Value, a: Value, b: Value) -> Any:
     return w.add(op, w.definition.add_select(w[condition], w[a], w[b]))
 
 
-@_layer(p.CAST)
+@LAYERS.register(p.CAST)
 def _cast(w: Writer, op: Op, x: Value) -> Any:
     return w.add(op, w.definition.add_cast(w[x], data_type(op.result.dtype)))
 
 
-@_layer(p.IDENTITY)
+@LAYERS.register(p.IDENTITY)
 def _identity(w: Writer, op: Op, x: Value) -> Any:
     return w.add(op, w.definition.add_identity(w[x]))
 
 
-@_layer(p.QUANTIZE, p.DEQUANTIZE)
+@LAYERS.register(p.QUANTIZE, p.DEQUANTIZE)
 def _quantize(w: Writer, op: Op, x: Value, scale: Value) -> Any:
     add = w.definition.add_quantize if op.prim is p.QUANTIZE else w.definition.add_dequantize
     axis: dict[str, Any] = {} if op.attrs["dim"] is None else {"axis": op.attrs["dim"]}
     return w.add(op, add(w[x], w[scale], data_type(op.result.dtype)), **axis)
 
 
-@_layer(*p.REDUCTIONS)
+@LAYERS.register(*p.REDUCTIONS)
 def _reduce(w: Writer, op: Op, x: Value) -> Any:
     operation = getattr(w.trt.ReduceOperation, forms.REDUCE[op.prim])
     return w.add(op, w.definition.add_reduce(w[x], operation, _mask(*op.attrs["dim"]), op.attrs["keepdim"]))
 
 
-@_layer(p.TOP_K_MAX, p.TOP_K_MIN)
+@LAYERS.register(p.TOP_K_MAX, p.TOP_K_MIN)
 def _top_k(w: Writer, op: Op, x: Value) -> Any:
     operation = getattr(w.trt.TopKOperation, forms.TOP_K[op.prim])
     layer = w.definition.add_topk(w[x], operation, op.attrs["k"], _mask(op.attrs["dim"]))
     return [w.add(op, layer), layer.get_output(1)]
 
 
-@_layer(p.SOFTMAX)
+@LAYERS.register(p.SOFTMAX)
 def _softmax(w: Writer, op: Op, x: Value) -> Any:
     return w.add(op, w.definition.add_softmax(w[x]), axes=_mask(op.attrs["dim"]))
 
 
-@_layer(p.CUMULATIVE)
+@LAYERS.register(p.CUMULATIVE)
 def _cumulative(w: Writer, op: Op, x: Value) -> Any:
     axis = w.integers(op, op.attrs["dim"], "give the axis as a tensor")
     return w.add(op, w.definition.add_cumulative(w[x], axis, w.trt.CumulativeOperation.SUM, False, False))
 
 
-@_layer(p.MATRIX_MULTIPLY)
+@LAYERS.register(p.MATRIX_MULTIPLY)
 def _matrix_multiply(w: Writer, op: Op, a: Value, b: Value) -> Any:
     left, right = (w.trt.MatrixOperation.VECTOR if each.rank == 1 else w.trt.MatrixOperation.NONE for each in (a, b))
     return w.add(op, w.definition.add_matrix_multiply(w[a], left, w[b], right))
 
 
-@_layer(p.LAYER_NORM, p.INSTANCE_NORM)
+@LAYERS.register(p.LAYER_NORM, p.INSTANCE_NORM)
 def _normalization(w: Writer, op: Op, x: Value, scale: Value, bias: Value) -> Any:
     layer = w.definition.add_normalization_v2(w[x], w[scale], w[bias], _mask(*op.attrs["axes"]))
     return w.add(op, layer, epsilon=op.attrs["eps"])
 
 
-@_layer(p.SHAPE)
+@LAYERS.register(p.SHAPE)
 def _shape(w: Writer, op: Op, x: Value) -> Any:
     shape = w.add(op, w.definition.add_shape(w[x]))
     return w.add(op, w.definition.add_cast(shape, w.trt.int32), "narrow TensorRT's int64 shape to int32")
@@ -118,22 +111,22 @@ def _reshaped(w: Writer, op: Op, tensor: Any, sizes: list[int], inputs: dict[int
     return w.add(op, w.definition.add_shuffle(tensor), note, inputs, zero_is_placeholder=False, **static)
 
 
-@_layer(p.RESHAPE)
+@LAYERS.register(p.RESHAPE)
 def _reshape(w: Writer, op: Op, x: Value, shape: Value) -> Any:
     return _reshaped(w, op, w[x], w.static(shape), w.dynamic({1: shape}))
 
 
-@_layer(p.COLLAPSE_RANK)
+@LAYERS.register(p.COLLAPSE_RANK)
 def _collapse_rank(w: Writer, op: Op, x: Value) -> Any:
     return _reshaped(w, op, w[x], [], {})
 
 
-@_layer(p.PERMUTE)
+@LAYERS.register(p.PERMUTE)
 def _permute(w: Writer, op: Op, x: Value) -> Any:
     return w.add(op, w.definition.add_shuffle(w[x]), first_transpose=op.attrs["permutation"])
 
 
-@_layer(p.BROADCAST)
+@LAYERS.register(p.BROADCAST)
 def _broadcast(w: Writer, op: Op, x: Value, shape: Value) -> Any:
     """A slice with a stride of 0 along each dim that grows."""
     tensor, rank, ones = w[x], op.result.rank, [1] * op.result.rank
@@ -155,31 +148,31 @@ def _broadcast(w: Writer, op: Op, x: Value, shape: Value) -> Any:
     return w.add(op, layer, inputs=inputs)
 
 
-@_layer(p.CONCATENATE)
+@LAYERS.register(p.CONCATENATE)
 def _concatenate(w: Writer, op: Op, *parts: Value) -> Any:
     return w.add(op, w.definition.add_concatenation([w[part] for part in parts]), axis=op.attrs["dim"])
 
 
-@_layer(p.LINSPACE)
+@LAYERS.register(p.LINSPACE)
 def _linspace(w: Writer, op: Op, shape: Value, start: Value, step: Value) -> Any:
     inputs = w.dynamic({0: shape}) | {1: w[start], 2: w[step]}
     layer = w.definition.add_fill(w.static(shape), w.trt.FillOperation.LINSPACE, data_type(op.result.dtype))
     return w.add(op, layer, inputs=inputs)
 
 
-@_layer(*p.SLICES)
+@LAYERS.register(*p.SLICES)
 def _slice(w: Writer, op: Op, x: Value, start: Value, size: Value, stride: Value, fill: Value | None = None) -> Any:
     inputs = w.dynamic({1: start, 2: size, 3: stride}) | ({4: w[fill]} if fill else {})
     layer = w.definition.add_slice(w[x], w.static(start), w.static(size), w.static(stride))
     return w.add(op, layer, inputs=inputs, mode=getattr(w.trt.SampleMode, SAMPLE_MODES[op.prim]))
 
 
-@_layer(p.STATIC_SLICE)
+@LAYERS.register(p.STATIC_SLICE)
 def _static_slice(w: Writer, op: Op, x: Value) -> Any:
     return w.add(op, w.definition.add_slice(w[x], op.attrs["start"], op.attrs["size"], op.attrs["stride"]))
 
 
-@_layer(*p.GATHERS)
+@LAYERS.register(*p.GATHERS)
 def _gather(w: Writer, op: Op, x: Value, index: Value) -> Any:
     layer = w.definition.add_gather_v2(w[x], w[index], getattr(w.trt.GatherMode, GATHER_MODES[op.prim]))
     if op.prim is p.GATHER_ND:
@@ -192,7 +185,7 @@ def _window(op: Op) -> dict[str, Any]:
     return {"stride_nd": attrs["stride"], "pre_padding": attrs["pre_padding"], "post_padding": attrs["post_padding"]}
 
 
-@_layer(p.CONVOLUTION, p.DECONVOLUTION)
+@LAYERS.register(p.CONVOLUTION, p.DECONVOLUTION)
 def _convolution(w: Writer, op: Op, x: Value, kernel: Value, bias: Value | None = None) -> Any:
     if None in kernel.dims:
         raise op.error(f"TensorRT cannot build a convolution whose kernel has the dynamic shape {kernel.dims}.")
@@ -204,14 +197,14 @@ def _convolution(w: Writer, op: Op, x: Value, kernel: Value, bias: Value | None 
     )
 
 
-@_layer(p.MAX_POOLING, p.AVG_POOLING)
+@LAYERS.register(p.MAX_POOLING, p.AVG_POOLING)
 def _pooling(w: Writer, op: Op, x: Value) -> Any:
     kind = getattr(w.trt.PoolingType, forms.POOLING[op.prim])
     layer = w.definition.add_pooling_nd(w[x], kind, op.attrs["kernel_dims"])
     return w.add(op, layer, average_count_excludes_padding=bool(op.attrs["avg_excludes_padding"]), **_window(op))
 
 
-@_layer(*p.RESIZES)
+@LAYERS.register(*p.RESIZES)
 def _resize(w: Writer, op: Op, x: Value, shape: Value | None = None) -> Any:
     inputs = w.dynamic({1: shape}) if shape else {}
     size: dict[str, Any] = {} if inputs else {"shape": w.static(shape)} if shape else {"scales": op.attrs["scales"]}

@@ -109,6 +109,7 @@ def _plugin(op: Op, shape: Shape, *operands: Array) -> Any:
     raise op.error(f"The interpreter cannot run the plugin {op.attrs['name']!r}.")
 
 
+#: `reference.layers` adds those of its own primitives.
 KERNELS: dict[p.Prim, Kernel] = {
     p.CONSTANT: lambda op, shape: op.attrs["data"],
     p.ADD: _elementwise(np.add),
@@ -171,4 +172,3 @@ KERNELS: dict[p.Prim, Kernel] = {
     **dict.fromkeys(p.RESIZES, spatial.resize),
     p.PLUGIN: _plugin,
 }
-KERNELS = p.Table("kernel", KERNELS)  # which also finds those in `reference.layers`

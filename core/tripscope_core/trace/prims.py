@@ -1,10 +1,10 @@
 """The primitive ops, each declared once.
 
 Four tables are keyed by them: `trace.shape_rules.RULES`, `reference.kernels.KERNELS`, `mlir.forms.FORMS` and
-`engine.layers.LAYERS`. Those that only NVIDIA's ONNX parser makes are `NetworkPrim`s, in `reference.layers`.
+`network.layers.LAYERS`. Those that only NVIDIA's ONNX parser makes are `NetworkPrim`s, in `reference.layers`.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,25 +24,9 @@ class Prim:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class NetworkPrim(Prim):
-    """A primitive that is only ever read from a network. It has no MLIR form, and brings its own rule and kernel."""
+    """A primitive that is only ever read from a network. It has a shape rule and a kernel, but no MLIR form."""
 
-    rule: Callable[..., Any]
-    kernel: Callable[..., Any]
-    contents: Callable[..., Any] | None  # like the rule, for the elements of a result that may hold sizes
-
-
-class Table(dict[Prim, Callable[..., Any]]):
-    """A function for each primitive. For a `NetworkPrim`, that is its `field`."""
-
-    def __init__(self, field: str, entries: Mapping[Prim, Callable[..., Any]] = {}) -> None:
-        super().__init__(entries)
-        self._field = field
-
-    def __missing__(self, prim: Prim) -> Callable[..., Any]:
-        if not isinstance(prim, NetworkPrim):
-            raise KeyError(prim)
-        function: Callable[..., Any] = getattr(prim, self._field)
-        return function
+    contents: Callable[..., Any] | None  # like its shape rule, for the elements of a result that may hold sizes
 
 
 ALL: list[Prim] = []

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tripscope_core.base.errors import TripyException
+from tripscope_core.base.tables import Table
 from tripscope_core.trace import prims as p
 from tripscope_core.trace.graph import Op, Value
 from tripscope_core.trace.symbolic import UNBOUNDED, Dim, differ, floor_divide, high, low, minimum, product, symbol
@@ -27,15 +28,7 @@ class Facts(NamedTuple):
 
 
 Rule = Callable[..., Shape]
-RULES: dict[p.Prim, Rule] = p.Table("rule")
-
-
-def _rule(*prims: p.Prim) -> Callable[[Rule], Rule]:
-    def register(rule: Rule) -> Rule:
-        RULES.update(dict.fromkeys(prims, rule))
-        return rule
-
-    return register
+RULES = Table[p.Prim, Rule]()
 
 
 def misfit(op: Op, message: str) -> TripyException:
@@ -92,17 +85,17 @@ def _broadcast(op: Op, a: Shape, b: Shape, what: str = "shapes") -> Shape:
     return tuple(sizes)
 
 
-@_rule(p.CONSTANT)
+@RULES.register(p.CONSTANT)
 def _constant(op: Op) -> Shape:
     return tuple(op.attrs["data"].shape)
 
 
-@_rule(*p.UNARY, *p.ACTIVATIONS, p.CAST, p.SOFTMAX, p.IDENTITY, p.CUMULATIVE)
+@RULES.register(*p.UNARY, *p.ACTIVATIONS, p.CAST, p.SOFTMAX, p.IDENTITY, p.CUMULATIVE)
 def _same(op: Op, x: Facts) -> Shape:
     return x.shape
 
 
-@_rule(*(p.BINARY - {p.DIV, p.FLOOR_DIV}), p.WHERE)
+@RULES.register(*(p.BINARY - {p.DIV, p.FLOOR_DIV}), p.WHERE)
 def _elementwise(op: Op, first: Facts, *others: Facts) -> Shape:
     shape = first.shape
     for other in others:
@@ -110,7 +103,7 @@ def _elementwise(op: Op, first: Facts, *others: Facts) -> Shape:
     return shape
 
 
-@_rule(p.DIV, p.FLOOR_DIV)
+@RULES.register(p.DIV, p.FLOOR_DIV)
 def _divide(op: Op, a: Facts, b: Facts) -> Shape:
     if b == ((), (0,)) and op.from_input:  # it may be a size, and TensorRT stops at such a one
         purpose = op.origins[0].reason if op.origins else None
@@ -118,7 +111,7 @@ def _divide(op: Op, a: Facts, b: Facts) -> Shape:
     return _elementwise(op, a, b)
 
 
-@_rule(p.LAYER_NORM, p.INSTANCE_NORM)
+@RULES.register(p.LAYER_NORM, p.INSTANCE_NORM)
 def _normalization(op: Op, x: Facts, scale: Facts, bias: Facts) -> Shape:
     for other in (scale, bias):
         if any(size != 1 and differ(size, own) for size, own in zip(other.shape, x.shape, strict=True)):
@@ -126,7 +119,7 @@ def _normalization(op: Op, x: Facts, scale: Facts, bias: Facts) -> Shape:
     return x.shape
 
 
-@_rule(p.QUANTIZE, p.DEQUANTIZE)
+@RULES.register(p.QUANTIZE, p.DEQUANTIZE)
 def _quantize(op: Op, x: Facts, scale: Facts) -> Shape:
     if len(scale.shape) == 1 and differ(scale.shape[0], x.shape[op.attrs["dim"]]):
         raise misfit(op, f"{scale.shape[0]} scales do not fit dim {op.attrs['dim']} of the shape {x.shape}.")
@@ -137,7 +130,7 @@ def _quantize(op: Op, x: Facts, scale: Facts) -> Shape:
     return x.shape
 
 
-@_rule(*p.REDUCTIONS)
+@RULES.register(*p.REDUCTIONS)
 def _reduce(op: Op, x: Facts) -> Shape:
     dims, keep = op.attrs["dim"], op.attrs["keepdim"]
     return tuple(1 if axis in dims else size for axis, size in enumerate(x.shape) if keep or axis not in dims)
@@ -147,7 +140,7 @@ def _replace(shape: Shape, axis: int, *sizes: Dim) -> Shape:
     return (*shape[:axis], *sizes, *shape[axis + 1 :])
 
 
-@_rule(p.TOP_K_MAX, p.TOP_K_MIN)
+@RULES.register(p.TOP_K_MAX, p.TOP_K_MIN)
 def _top_k(op: Op, x: Facts) -> Shape:
     k, axis = op.attrs["k"], op.attrs["dim"]
     if k > high(x.shape[axis]):
@@ -155,7 +148,7 @@ def _top_k(op: Op, x: Facts) -> Shape:
     return _replace(x.shape, axis, k)
 
 
-@_rule(p.MATRIX_MULTIPLY)
+@RULES.register(p.MATRIX_MULTIPLY)
 def _matrix_multiply(op: Op, left: Facts, right: Facts) -> Shape:
     a, b = left.shape, right.shape
     if differ(a[-1], b[-2:][0]):
@@ -167,22 +160,22 @@ def _matrix_multiply(op: Op, left: Facts, right: Facts) -> Shape:
     return (*_broadcast(op, a[:-2], b[:-2], "batch dims"), a[-2], b[-1])
 
 
-@_rule(p.SHAPE)
+@RULES.register(p.SHAPE)
 def _shape(op: Op, x: Facts) -> Shape:
     return (len(x.shape),)
 
 
-@_rule(p.GET_DIMENSION_SIZE, p.COLLAPSE_RANK)
+@RULES.register(p.GET_DIMENSION_SIZE, p.COLLAPSE_RANK)
 def _scalar(op: Op, x: Facts) -> Shape:
     return ()
 
 
-@_rule(p.STATIC_SLICE)
+@RULES.register(p.STATIC_SLICE)
 def _static_slice(op: Op, x: Facts) -> Shape:
     return tuple(op.attrs["size"])
 
 
-@_rule(p.RESHAPE)
+@RULES.register(p.RESHAPE)
 def _reshape(op: Op, x: Facts, shape: Facts) -> Shape:
     sizes = _sizes(op, shape)
     before, after = product(x.shape), product(sizes)
@@ -191,12 +184,12 @@ def _reshape(op: Op, x: Facts, shape: Facts) -> Shape:
     return sizes
 
 
-@_rule(p.PERMUTE)
+@RULES.register(p.PERMUTE)
 def _permute(op: Op, x: Facts) -> Shape:
     return tuple([x.shape[axis] for axis in op.attrs["permutation"]])
 
 
-@_rule(p.BROADCAST)
+@RULES.register(p.BROADCAST)
 def _expand(op: Op, x: Facts, shape: Facts) -> Shape:
     sizes = _sizes(op, shape)
     pairs = zip(reversed(x.shape), reversed(sizes), strict=False)
@@ -205,7 +198,7 @@ def _expand(op: Op, x: Facts, shape: Facts) -> Shape:
     return sizes
 
 
-@_rule(p.CONCATENATE)
+@RULES.register(p.CONCATENATE)
 def _concatenate(op: Op, first: Facts, *others: Facts) -> Shape:
     axis = op.attrs["dim"]
     total, rest = first.shape[axis], _replace(first.shape, axis)
@@ -216,12 +209,12 @@ def _concatenate(op: Op, first: Facts, *others: Facts) -> Shape:
     return _replace(first.shape, axis, total)
 
 
-@_rule(p.LINSPACE)
+@RULES.register(p.LINSPACE)
 def _linspace(op: Op, shape: Facts, start: Facts, step: Facts) -> Shape:
     return _sizes(op, shape)
 
 
-@_rule(*p.SLICES)
+@RULES.register(*p.SLICES)
 def _slice(op: Op, x: Facts, start: Facts, size: Facts, stride: Facts, fill: Facts | None = None) -> Shape:
     sizes = _sizes(op, size)
     if len(sizes) != len(x.shape):
@@ -238,7 +231,7 @@ def _slice(op: Op, x: Facts, start: Facts, size: Facts, stride: Facts, fill: Fac
     return sizes
 
 
-@_rule(p.GATHER)
+@RULES.register(p.GATHER)
 def _gather(op: Op, x: Facts, index: Facts) -> Shape:
     axis = op.attrs["dim"]
     if x.shape[axis] == 0 and low(product(index.shape)) > 0:
@@ -246,7 +239,7 @@ def _gather(op: Op, x: Facts, index: Facts) -> Shape:
     return _replace(x.shape, axis, *index.shape)
 
 
-@_rule(p.GATHER_ELEMENTS)
+@RULES.register(p.GATHER_ELEMENTS)
 def _gather_elements(op: Op, x: Facts, index: Facts) -> Shape:
     for axis, (size, wanted) in enumerate(zip(x.shape, index.shape, strict=True)):
         if axis != op.attrs["dim"] and low(wanted - size) > 0:
@@ -254,7 +247,7 @@ def _gather_elements(op: Op, x: Facts, index: Facts) -> Shape:
     return index.shape
 
 
-@_rule(p.GATHER_ND)
+@RULES.register(p.GATHER_ND)
 def _gather_nd(op: Op, x: Facts, index: Facts) -> Shape:
     batch = op.attrs["batch_dims"]
     if any(map(differ, x.shape[:batch], index.shape[:batch])):
@@ -277,7 +270,7 @@ def _slide(op: Op, x: Shape, window: Shape) -> Shape:
     return tuple(sizes)
 
 
-@_rule(p.CONVOLUTION, p.DECONVOLUTION)
+@RULES.register(p.CONVOLUTION, p.DECONVOLUTION)
 def _convolution(op: Op, x: Facts, kernel: Facts, bias: Facts | None = None) -> Shape:
     whole, grouped = kernel.shape[0], kernel.shape[1] * op.attrs["groups"]
     channels_in, channels_out = (grouped, whole) if op.prim is p.CONVOLUTION else (whole, grouped)
@@ -286,7 +279,7 @@ def _convolution(op: Op, x: Facts, kernel: Facts, bias: Facts | None = None) -> 
     return (x.shape[0], channels_out, *_slide(op, x.shape, kernel.shape[2:]))
 
 
-@_rule(p.MAX_POOLING, p.AVG_POOLING)
+@RULES.register(p.MAX_POOLING, p.AVG_POOLING)
 def _pooling(op: Op, x: Facts) -> Shape:
     window = tuple(op.attrs["kernel_dims"])
     return (*x.shape[: -len(window)], *_slide(op, x.shape, window))
@@ -299,11 +292,11 @@ def _scaled(size: Dim, scale: float) -> Dim:
     return symbol(f"floor({scale}*({size}))", least, most)
 
 
-@_rule(*p.RESIZES)
+@RULES.register(*p.RESIZES)
 def _resize(op: Op, x: Facts, shape: Facts | None = None) -> Shape:
     return _sizes(op, shape) if shape else tuple(map(_scaled, x.shape, op.attrs["scales"]))
 
 
-@_rule(p.PLUGIN)
+@RULES.register(p.PLUGIN)
 def _plugin(op: Op, *operands: Facts) -> Shape:
     raise op.error(f"The plugin {op.attrs['name']!r} cannot be lowered or run: TensorRT-RTX has no plugin layers.")

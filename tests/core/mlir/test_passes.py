@@ -29,7 +29,8 @@ def kinds(graph):
 
 def test_every_primitive_is_in_every_table():
     everything = set(prims.ALL)
-    assert set(RULES) == set(KERNELS) == everything
+    assert set(RULES) == set(KERNELS)
+    assert {prim for prim in RULES if not isinstance(prim, prims.NetworkPrim)} == everything
     assert set(FORMS) == everything - {prims.GET_DIMENSION_SIZE}  # which becomes two others
     assert set(LAYERS) == set(FORMS) - {prims.CONSTANT, prims.PLUGIN}  # the writer's own, and refused
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from tripscope_core.base import dtypes
 from tripscope_core.mlir import forms
-from tripscope_core.network.readback.reader import READERS, NotModelled, Reader, plain, reads
+from tripscope_core.network.readback.reader import READERS, NotModelled, Reader, plain
 from tripscope_core.reference.layers import attention, elementwise, picking, quantization, shaping, windows
 from tripscope_core.trace import prims as p
 from tripscope_core.trace.graph import Op, Value
@@ -24,7 +24,7 @@ READERS.update(
 )
 
 
-@reads("CONSTANT")
+@READERS.register("CONSTANT")
 def _constant(r: Reader) -> Op:
     of, weights, made_for = r.types[0][0], r.weights("weights", r.network.arrays), r.source.op.attrs
     data = (np.empty(0, of.numpy) if weights is None else weights).reshape(r["shape"])
@@ -34,13 +34,13 @@ def _constant(r: Reader) -> Op:
     return r.constant(data, made_for.get("weight", "weights" if is_derived else None))
 
 
-@reads("ACTIVATION")
+@READERS.register("ACTIVATION")
 def _activation(r: Reader) -> Op:
     prim = r.prim("type", forms.ACTIVATION, elementwise.ACTIVATIONS)
     return r.emit(prim, **r.each(*elementwise.ACTIVATION_SETTINGS.get(r["type"], ())))
 
 
-@reads("SCALE")
+@READERS.register("SCALE")
 def _scale(r: Reader) -> Op:
     """(x * scale + shift) ** power. A part that has no weights is left out."""
     value, mode, axis = r.inputs[0], r["mode"], r["channel_axis"]
@@ -52,7 +52,7 @@ def _scale(r: Reader) -> Op:
     return value.op if r.ops else r.emit(p.IDENTITY)
 
 
-@reads("FILL")
+@READERS.register("FILL")
 def _fill(r: Reader) -> Op:
     r.expect(operation="LINSPACE")
     of, dims = r.types[0]
@@ -62,7 +62,7 @@ def _fill(r: Reader) -> Op:
     return r.emit(p.LINSPACE, r.vector(0, "shape"), start, steps)
 
 
-@reads("MATRIX_MULTIPLY")
+@READERS.register("MATRIX_MULTIPLY")
 def _matrix_multiply(r: Reader) -> Op:
     of, ways = r.types[0][0], [plain(r.layer.op0), plain(r.layer.op1)]
     operands: list[Value] = []
@@ -82,7 +82,7 @@ def _matrix_multiply(r: Reader) -> Op:
     return r.emit(shaping.SQUEEZE, r.step(p.MATRIX_MULTIPLY, operands, of, operands[0].rank), r.integers(added))
 
 
-@reads("NORMALIZATION")
+@READERS.register("NORMALIZATION")
 def _normalization(r: Reader) -> Op:
     if r.has(num_groups=1):
         return r.emit(p.LAYER_NORM, axes=r.axes(), eps=r["epsilon"])
@@ -90,7 +90,7 @@ def _normalization(r: Reader) -> Op:
     return r.emit(windows.GROUP_NORM, axes=r.axes(), eps=r["epsilon"], groups=r["num_groups"])
 
 
-@reads("CUMULATIVE")
+@READERS.register("CUMULATIVE")
 def _cumulative(r: Reader) -> Op:
     r.expect(op="SUM")
     if r.has(exclusive=False, reverse=False) and (axis := r.inputs[1].data) is not None:
@@ -98,7 +98,7 @@ def _cumulative(r: Reader) -> Op:
     return r.emit(picking.CUMULATIVE, **r.each("exclusive", "reverse"))
 
 
-@reads("QUANTIZE", "DEQUANTIZE")
+@READERS.register("QUANTIZE", "DEQUANTIZE")
 def _quantization(r: Reader) -> Op:
     x, scale, to = r.inputs[0], r.inputs[1], r.types[0][0]
     own, general = (
@@ -110,7 +110,7 @@ def _quantization(r: Reader) -> Op:
     return r.emit(own if is_plain and len(r.inputs) == 2 and to in dtypes.ALL else general, dim=axis)
 
 
-@reads("ATTENTION_INPUT")
+@READERS.register("ATTENTION_INPUT")
 def _attention(r: Reader) -> Op:
     """The settings are on an object that this layer shares with the one that gives its result out."""
     r.layer = r.layer.attention

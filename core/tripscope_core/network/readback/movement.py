@@ -5,7 +5,7 @@ import numpy as np
 from tripscope_core.base import dtypes
 from tripscope_core.mlir import forms
 from tripscope_core.network import layers
-from tripscope_core.network.readback.reader import READERS, Reader, plain, reads
+from tripscope_core.network.readback.reader import READERS, Reader, plain
 from tripscope_core.reference.layers import picking, shaping
 from tripscope_core.trace import prims as p
 from tripscope_core.trace.graph import Op, Value
@@ -21,7 +21,7 @@ READERS.update(
 )
 
 
-@reads("SHUFFLE")
+@READERS.register("SHUFFLE")
 def _shuffle(r: Reader) -> Op:
     def order(name: str, rank: int) -> tuple[int, ...] | None:
         permutation: tuple[int, ...] = plain(getattr(r.layer, name))[:rank]  # eight entries unless it was set
@@ -48,7 +48,7 @@ def _shuffle(r: Reader) -> Op:
     return r.emit(last.prim, *last.operands, **last.attrs)
 
 
-@reads("SLICE")
+@READERS.register("SLICE")
 def _slice(r: Reader) -> Op:
     x = r.inputs[0]
     vectors: list[Value] = [r.vector(position, name) for position, name in enumerate(("start", "shape", "stride"), 1)]
@@ -63,7 +63,7 @@ def _slice(r: Reader) -> Op:
     return r.emit(prim, x, *vectors)
 
 
-@reads("GATHER")
+@READERS.register("GATHER")
 def _gather(r: Reader) -> Op:
     prim = r.prim("mode", layers.GATHER_MODES)
     if prim is p.GATHER_ND:
@@ -72,24 +72,24 @@ def _gather(r: Reader) -> Op:
     return r.emit(prim, dim=r["axis"])
 
 
-@reads("SCATTER")
+@READERS.register("SCATTER")
 def _scatter(r: Reader) -> Op:
     return r.emit(picking.SCATTER_ND) if r["mode"] == "ND" else r.emit(picking.SCATTER_ELEMENTS, dim=r["axis"])
 
 
-@reads("TOPK")
+@READERS.register("TOPK")
 def _top_k(r: Reader) -> Op:
     prim, axis = r.prim("op", forms.TOP_K), r.axes()[0]
     return r.emit(picking.TOP_K[prim], dim=axis) if 1 in r.inputs else r.emit(prim, dim=axis, k=r["k"])
 
 
-@reads("KV_CACHE_UPDATE")
+@READERS.register("KV_CACHE_UPDATE")
 def _kv_cache_update(r: Reader) -> Op:
     r.expect(cache_mode="LINEAR", update_form="PADDED_BHND")
     return r.emit(picking.KV_CACHE_UPDATE, r.inputs[0], r.inputs[1], r.inputs[2])
 
 
-@reads("NMS")
+@READERS.register("NMS")
 def _nms(r: Reader) -> Op:
     thresholds = [r.inputs.get(position) or r.constant(np.zeros((), np.float32)) for position in (3, 4)]
     return r.emit(picking.NMS, r.inputs[0], r.inputs[1], r.inputs[2], *thresholds, **r.each("bounding_box_format"))

@@ -7,6 +7,7 @@ import numpy as np
 
 from tripscope_core.base import dtypes
 from tripscope_core.base.dtypes import Array, dtype
+from tripscope_core.base.tables import Table
 from tripscope_core.cuda.bindings import DTYPES, name_of
 from tripscope_core.network.definition import Network
 from tripscope_core.network.ordering import inputs_of, kind_of, outputs_of
@@ -24,17 +25,8 @@ LATER_SETTINGS: dict[str, Callable[[Any], Any]] = {
     "update_form": lambda layer: "PADDED_BHND",
 }
 
-#: Gives the op whose results are the layer's outputs.
-Read = Callable[["Reader"], Op]
-READERS: dict[str, Read] = {}
-
-
-def reads(*kinds: str) -> Callable[[Read], Read]:
-    def register(read: Read) -> Read:
-        READERS.update(dict.fromkeys(kinds, read))
-        return read
-
-    return register
+#: By the type of a layer. Each gives the op whose results are the layer's outputs.
+READERS = Table[str, Callable[["Reader"], Op]]()
 
 
 class NotModelled(Exception):

@@ -4,7 +4,7 @@ from typing import Any
 
 from tripscope_core.mlir import forms
 from tripscope_core.network import layers
-from tripscope_core.network.readback.reader import Reader, reads
+from tripscope_core.network.readback.reader import READERS, Reader
 from tripscope_core.reference.layers import sampling, windows
 from tripscope_core.reference.spatial import CUBIC_COEFFICIENT
 from tripscope_core.trace import prims as p
@@ -20,7 +20,7 @@ def _windowed(r: Reader, prim: p.Prim, *operands: Value, **attrs: Any) -> Op:
     return r.emit(windows.PADDED[prim], *operands, **attrs, **r.each("padding_mode"))
 
 
-@reads("CONVOLUTION", "DECONVOLUTION")
+@READERS.register("CONVOLUTION", "DECONVOLUTION")
 def _convolution(r: Reader) -> Op:
     """The kernel and the bias are each either an input or a setting."""
     prim, groups = p.CONVOLUTION if r.kind == "CONVOLUTION" else p.DECONVOLUTION, r["num_groups"]
@@ -35,13 +35,13 @@ def _convolution(r: Reader) -> Op:
     return _windowed(r, prim, *map(operands.__getitem__, sorted(operands)), groups=groups, dilation=r["dilation_nd"])
 
 
-@reads("POOLING")
+@READERS.register("POOLING")
 def _pooling(r: Reader) -> Op:
     prim, excludes = r.prim("type", forms.POOLING), r["average_count_excludes_padding"]
     return _windowed(r, prim, kernel_dims=r["window_size_nd"], avg_excludes_padding=excludes)
 
 
-@reads("RESIZE")
+@READERS.register("RESIZE")
 def _resize(r: Reader) -> Op:
     prim, way = r.prim("resize_mode", layers.INTERPOLATIONS), r["coordinate_transformation"]
     operands, attrs = [r.inputs[0]], {"align_corners": way == "ALIGN_CORNERS"}
@@ -56,12 +56,12 @@ def _resize(r: Reader) -> Op:
     return r.emit(sampling.RESIZE, *operands, **attrs, **r.each("cubic_coeff", "exclude_outside"))
 
 
-@reads("GRID_SAMPLE")
+@READERS.register("GRID_SAMPLE")
 def _grid_sample(r: Reader) -> Op:
     r.require(r["sample_mode"] in ("FILL", "CLAMP", "REFLECT"), f"sample_mode={r['sample_mode']}")
     return r.emit(sampling.GRID_SAMPLE, **r.each("align_corners", "interpolation_mode", "sample_mode"))
 
 
-@reads("LRN")
+@READERS.register("LRN")
 def _lrn(r: Reader) -> Op:
     return r.emit(windows.LRN, **r.each("window_size", "alpha", "beta", "k"))

@@ -7,7 +7,7 @@ from tripscope_core.reference.kernels import KERNELS, Kernel
 from tripscope_core.reference.limits import checked_shape
 from tripscope_core.trace import prims as p
 from tripscope_core.trace.graph import Op
-from tripscope_core.trace.shape_rules import Facts, Rule, stated
+from tripscope_core.trace.shape_rules import RULES, Facts, Rule, stated
 from tripscope_core.trace.shape_rules import Shape as SymbolicShape
 
 Shape = tuple[int, ...]
@@ -35,7 +35,9 @@ def primitive(
                 shapes = ", ".join(str(operand.shape) for operand in operands)
                 raise op.error(f"{op.origins[0].call.name}: {name} cannot take {shapes}: {error}") from None
 
-        return p.NetworkPrim(name, name, (), rule, checked, contents)
+        prim = p.NetworkPrim(name, name, (), contents)
+        RULES[prim], KERNELS[prim] = rule, checked
+        return prim
 
     return declare
 
