@@ -34,7 +34,7 @@ def _detached_trace(trace: Trace) -> Trace:
         if op in constants:
             attrs = {"data": constants[op], "weight": attrs["weight"], "device": attrs["device"]}
         operands = [values[operand] for operand in op.operands]
-        ops.append(Op(op.prim, operands, attrs, [(value.dtype, value.dims) for value in op.results], op.origins))
+        ops.append(Op(op.prim, operands, attrs, op.types, op.origins))
         for old, new in zip(op.results, ops[-1].results, strict=True):
             values[old], new.name = new, old.name
     outputs = [values[value] for value in graph.outputs]

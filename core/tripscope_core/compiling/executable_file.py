@@ -71,7 +71,7 @@ def _check_text(mlir: str) -> None:
 def _check_shapes(graph: Graph) -> None:
     shapes = Shapes(at_opt=True)
     for op in (*graph.inputs, *graph.ops):
-        sizes, dims = shapes.add(op).shape, op.result.dims
+        sizes, dims = shapes.add(op).shape, op.dims
         pairs = zip(dims, known_dims(sizes), strict=False)
         fits = len(dims) == len(sizes) and all(None in pair or pair[0] == pair[1] for pair in pairs)
         _require(fits, f"the type of a {op.prim.name} does not fit its operands.")

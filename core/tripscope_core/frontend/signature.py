@@ -91,7 +91,7 @@ class Arguments:
 
     def _input(self, name: str, place: Place, info: Info, example: AnyArray | None) -> Tensor:
         op = Op(p.INPUT, (), {"name": name, "info": info}, [(info.dtype, info.dims)], (new_origin("input"),))
-        op.result.name = name
+        op.name = name
         self.inputs.append(op)
         self.places.append(place)
         self.examples.append(example)

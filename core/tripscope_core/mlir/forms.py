@@ -86,7 +86,7 @@ def _matrix_operations(op: Op) -> Attributes:
 
 
 def _broadcast_dims(op: Op) -> Attributes:
-    return {"broadcast_dims": tuple(range(op.result.rank - op.operands[0].rank, op.result.rank))}
+    return {"broadcast_dims": tuple(range(op.rank - op.operands[0].rank, op.rank))}
 
 
 def _window(name: str, operands: int, optional: int, fixed: Mapping[str, Case], **attributes: str) -> Form:

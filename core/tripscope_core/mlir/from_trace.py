@@ -11,7 +11,7 @@ def from_trace(trace: Trace) -> Module:
     values = {op.result: op.result for op in trace.graph.inputs}
     ops = []
     for op in trace.graph.ops:
-        operands, of = [values[operand] for operand in op.operands], op.result.dtype
+        operands = [values[operand] for operand in op.operands]
         if op.prim is p.CONSTANT:
             if op.attrs.get("device") == "gpu":
                 raise op.error(
@@ -22,10 +22,10 @@ def from_trace(trace: Trace) -> Module:
             ops.append(constant(op.attrs["data"], op.origins, op.attrs["weight"] if name.startswith("%t") else name))
         elif op.prim is p.GET_DIMENSION_SIZE:
             window = {"start": (op.attrs["dim"],), "size": (1,), "stride": (1,)}
-            ops.append(Op(p.STATIC_SLICE, operands, window, [(of, (1,))], op.origins))
-            ops.append(Op(p.COLLAPSE_RANK, ops[-1].results, {}, [(of, ())], op.origins))
+            ops.append(Op(p.STATIC_SLICE, operands, window, [(op.dtype, (1,))], op.origins))
+            ops.append(Op(p.COLLAPSE_RANK, ops[-1].results, {}, [(op.dtype, ())], op.origins))
         else:
-            ops.append(Op(op.prim, operands, op.attrs, [(each.dtype, each.dims) for each in op.results], op.origins))
+            ops.append(Op(op.prim, operands, op.attrs, op.types, op.origins))
         values.update(zip(op.results, ops[-1].results, strict=True))
     outputs = [values[value] for value in trace.graph.outputs]
     return Module.write(Graph(trace.graph.name, trace.graph.inputs, ops, outputs), Codec())

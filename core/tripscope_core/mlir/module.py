@@ -54,7 +54,7 @@ class Module:
     def write(cls, graph: Graph, codec: Codec) -> "Module":
         with codec.context, ir.Location.unknown():
             module = ir.Module.create()
-            arguments = [codec.type(op.result.dtype, op.result.dims) for op in graph.inputs]
+            arguments = [codec.type(op.dtype, op.dims) for op in graph.inputs]
             results = [codec.type(value.dtype, value.dims) for value in graph.outputs]
             signature = {
                 "sym_name": codec.attribute(graph.name),

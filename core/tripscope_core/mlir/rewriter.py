@@ -63,8 +63,7 @@ class Rewriter:
         values: dict[Value, Value] = {}
         originals: dict[Op, Op] = {}
         for op in (*graph.inputs, *graph.ops):
-            types = [(value.dtype, value.dims) for value in op.results]
-            copy = Op(op.prim, [values[operand] for operand in op.operands], op.attrs, types, op.origins, op.note)
+            copy = Op(op.prim, [values[operand] for operand in op.operands], op.attrs, op.types, op.origins, op.note)
             originals[copy] = op
             values.update(zip(op.results, self._place(copy), strict=True))
         outputs = [values[value] for value in graph.outputs]
@@ -79,7 +78,7 @@ class Rewriter:
 
     def again(self, op: Op, *operands: Value, to: dtype | None = None, **attrs: Any) -> Sequence[Value]:
         """Adds an op like `op`, with other operands and perhaps another dtype or other attributes."""
-        types = [(to or op.result.dtype, op.result.dims), *((value.dtype, value.dims) for value in op.results[1:])]
+        types = [(to or op.dtype, op.dims), *op.types[1:]]
         return self._place(Op(op.prim, operands, op.attrs | attrs, types, op.origins[:1], op.note))
 
     def constant(self, data: Array, weight: str | None = None) -> Value:

@@ -18,7 +18,7 @@ _LIKE_RESULT = {
 
 def verify(graph: Graph) -> None:
     for op in graph.ops:
-        form, result = FORMS[op.prim], op.result.dtype
+        form, result = FORMS[op.prim], op.dtype
         if len(op.operands) not in form.arity:
             raise op.error(f"Invalid MLIR: {form.name} has {len(op.operands)} operand(s).")
         if op.prim in p.COMPARISONS:

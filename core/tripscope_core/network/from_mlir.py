@@ -50,8 +50,8 @@ class GraphNetwork(Network):
         self.sources, self.arrays = writer.sources, writer.arrays
 
     def _add_input(self, op: Op, name: str) -> Any:
-        shape = [-1 if size is None else size for size in op.result.dims]
-        tensor = self.definition.add_input(name, data_type(op.result.dtype), shape)
+        shape = [-1 if size is None else size for size in op.dims]
+        tensor = self.definition.add_input(name, data_type(op.dtype), shape)
         for axis, label in getattr(op.attrs["info"], "dimension_names", {}).items():
             if shape[axis] == -1:
                 safe = label if label.isidentifier() and label.isascii() else f"dim.{len(self._dimensions)}"
@@ -80,7 +80,7 @@ class GraphNetwork(Network):
 
     def suspect_division(self) -> Op | None:
         ops = self.graph.ops
-        divisions = [op for op in ops if op.prim in (p.DIV, p.FLOOR_DIV) and not op.result.from_input]
+        divisions = [op for op in ops if op.prim in (p.DIV, p.FLOOR_DIV) and not op.from_input]
         return next(iter([*filter(divides_by_zero, ops), *divisions]), None)
 
 

@@ -49,7 +49,7 @@ def _select(w: Writer, op: Op, condition: Value, a: Value, b: Value) -> Any:
 
 @LAYERS.register(p.CAST)
 def _cast(w: Writer, op: Op, x: Value) -> Any:
-    return w.add(op, w.definition.add_cast(w[x], data_type(op.result.dtype)))
+    return w.add(op, w.definition.add_cast(w[x], data_type(op.dtype)))
 
 
 @LAYERS.register(p.IDENTITY)
@@ -61,7 +61,7 @@ def _identity(w: Writer, op: Op, x: Value) -> Any:
 def _quantize(w: Writer, op: Op, x: Value, scale: Value) -> Any:
     add = w.definition.add_quantize if op.prim is p.QUANTIZE else w.definition.add_dequantize
     axis: dict[str, Any] = {} if op.attrs["dim"] is None else {"axis": op.attrs["dim"]}
-    return w.add(op, add(w[x], w[scale], data_type(op.result.dtype)), **axis)
+    return w.add(op, add(w[x], w[scale], data_type(op.dtype)), **axis)
 
 
 @LAYERS.register(*p.REDUCTIONS)
@@ -129,7 +129,7 @@ def _permute(w: Writer, op: Op, x: Value) -> Any:
 @LAYERS.register(p.BROADCAST)
 def _broadcast(w: Writer, op: Op, x: Value, shape: Value) -> Any:
     """A slice with a stride of 0 along each dim that grows."""
-    tensor, rank, ones = w[x], op.result.rank, [1] * op.result.rank
+    tensor, rank, ones = w[x], op.rank, [1] * op.rank
     if x.rank < rank:
         if x.rank:
             raise op.error("Invalid MLIR: only a scalar may gain dims in a broadcast.")
@@ -156,7 +156,7 @@ def _concatenate(w: Writer, op: Op, *parts: Value) -> Any:
 @LAYERS.register(p.LINSPACE)
 def _linspace(w: Writer, op: Op, shape: Value, start: Value, step: Value) -> Any:
     inputs = w.dynamic({0: shape}) | {1: w[start], 2: w[step]}
-    layer = w.definition.add_fill(w.static(shape), w.trt.FillOperation.LINSPACE, data_type(op.result.dtype))
+    layer = w.definition.add_fill(w.static(shape), w.trt.FillOperation.LINSPACE, data_type(op.dtype))
     return w.add(op, layer, inputs=inputs)
 
 
@@ -191,7 +191,7 @@ def _convolution(w: Writer, op: Op, x: Value, kernel: Value, bias: Value | None 
         raise op.error(f"TensorRT cannot build a convolution whose kernel has the dynamic shape {kernel.dims}.")
     inputs = {1: w[kernel]} | ({2: w[bias]} if bias else {})
     add = w.definition.add_convolution_nd if op.prim is p.CONVOLUTION else w.definition.add_deconvolution_nd
-    layer = add(w[x], op.result.dims[1], kernel.dims[2:], w.trt.Weights(), w.trt.Weights())
+    layer = add(w[x], op.dims[1], kernel.dims[2:], w.trt.Weights(), w.trt.Weights())
     return w.add(
         op, layer, None, inputs, num_groups=op.attrs["groups"], dilation_nd=op.attrs["dilation"], **_window(op)
     )

@@ -7,9 +7,7 @@ import numpy as np
 from tripscope_core.base.dtypes import Array
 from tripscope_core.base.logs import logger
 from tripscope_core.reference import limits
-from tripscope_core.trace.graph import Op
-
-Shape = tuple[int, ...]
+from tripscope_core.trace.graph import Op, Shape
 
 
 def strided(x: Array, starts: Sequence[int], shape: Shape, strides: Sequence[int]) -> Array:

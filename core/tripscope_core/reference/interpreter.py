@@ -20,7 +20,7 @@ _COUNTED_ELEMENTS = 1 << 18  # smaller results are left out of the memory that i
 
 
 def _out_of_memory(op: Op, shape: object) -> TripyException:
-    return op.error(f"There is not enough memory for a {op.result.dtype} result of shape {shape}.")
+    return op.error(f"There is not enough memory for a {op.dtype} result of shape {shape}.")
 
 
 def apply(op: Op, operands: Sequence[Array]) -> list[Array]:

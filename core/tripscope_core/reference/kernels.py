@@ -14,9 +14,8 @@ from tripscope_core.base.dtypes import Array
 from tripscope_core.reference import fast_math, indexing, limits, numerics, spatial
 from tripscope_core.reference.numerics import floats, widened
 from tripscope_core.trace import prims as p
-from tripscope_core.trace.graph import Op
+from tripscope_core.trace.graph import Op, Shape
 
-Shape = tuple[int, ...]
 Kernel = Callable[..., Any]
 
 
@@ -140,7 +139,7 @@ KERNELS: dict[p.Prim, Kernel] = {
     p.WHERE: lambda op, shape, *operands: np.where(*operands),
     p.CAST: lambda op, shape, x: x,
     p.IDENTITY: lambda op, shape, x: x,
-    p.QUANTIZE: lambda op, shape, x, scale: numerics.saturate(floats(x) / _scale(op, x, scale), op.result.dtype),
+    p.QUANTIZE: lambda op, shape, x, scale: numerics.saturate(floats(x) / _scale(op, x, scale), op.dtype),
     p.DEQUANTIZE: lambda op, shape, x, scale: floats(x) * _scale(op, x, scale),
     **dict.fromkeys(p.REDUCTIONS, _reduce),
     p.TOP_K_MAX: _top_k,
@@ -150,7 +149,7 @@ KERNELS: dict[p.Prim, Kernel] = {
     p.MATRIX_MULTIPLY: _matrix_multiply,
     p.LAYER_NORM: _normalize,
     p.INSTANCE_NORM: _normalize,
-    p.SHAPE: lambda op, shape, x: np.array(x.shape, op.result.dtype.numpy),
+    p.SHAPE: lambda op, shape, x: np.array(x.shape, op.dtype.numpy),
     p.GET_DIMENSION_SIZE: lambda op, shape, sizes: sizes[op.attrs["dim"]],
     p.RESHAPE: lambda op, shape, x, sizes: x.reshape(shape),
     p.COLLAPSE_RANK: lambda op, shape, x: x.reshape(shape),

@@ -14,7 +14,7 @@ from tripscope_core.base import config
 from tripscope_core.base.dtypes import Array
 from tripscope_core.base.errors import TripyException
 from tripscope_core.trace.graph import Op
-from tripscope_core.trace.shape_rules import RULES
+from tripscope_core.trace.shape_rules import RULES, misfit
 from tripscope_core.trace.shapes import array_facts
 
 #: Working on one element takes about as long as this many multiply-adds of a matrix product.
@@ -26,8 +26,7 @@ _LIVE_RESULTS = 4
 
 
 def _refusal(op: Op, problem: str, setting: str) -> TripyException:
-    name = op.origins[0].call.name if op.origins else op.prim.name
-    return op.error(f"{name}: {problem} Use smaller inputs, or raise tp.config.{setting}.")
+    return misfit(op, f"{problem} Use smaller inputs, or raise tp.config.{setting}.")
 
 
 def _gibibytes(count: int) -> str:

@@ -13,9 +13,8 @@ from tripscope_core.reference import limits
 from tripscope_core.reference.indexing import strided, taken
 from tripscope_core.reference.numerics import floats, is_integer
 from tripscope_core.trace import prims as p
-from tripscope_core.trace.graph import Op
+from tripscope_core.trace.graph import Op, Shape
 
-Shape = tuple[int, ...]
 CUBIC_COEFFICIENT = -0.75
 _MOST_STACKED = 1 << 23  # elements
 

@@ -9,6 +9,7 @@ from tripscope_core.base.errors import TripyException
 from tripscope_core.base.origins import NO_STACK, Origin, Stack
 from tripscope_core.trace import prims
 
+Shape = tuple[int, ...]
 #: What a type says of a shape: None for a size that it does not know.
 Dims = tuple[int | None, ...]
 Attributes = dict[str, Any]
@@ -89,6 +90,10 @@ class Op(Value):
     @property
     def results(self) -> tuple[Value, ...]:
         return (self, *self._later)
+
+    @property
+    def types(self) -> list[tuple[dtype, Dims]]:
+        return [(value.dtype, value.dims) for value in self.results]
 
     @property
     def stack(self) -> Stack:

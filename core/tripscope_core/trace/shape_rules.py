@@ -16,22 +16,23 @@ from tripscope_core.trace import prims as p
 from tripscope_core.trace.graph import Op, Value
 from tripscope_core.trace.symbolic import UNBOUNDED, Dim, differ, floor_divide, high, low, minimum, product, symbol
 
-Shape = tuple[Dim, ...]
+SymbolicShape = tuple[Dim, ...]
 Contents = tuple[Dim | None, ...]
 #: TensorRT's highest rank, and so the longest vector that can describe a shape.
 MAX_RANK = 8
 
 
 class Facts(NamedTuple):
-    shape: Shape
+    shape: SymbolicShape
     contents: Contents | None = None  # of a scalar or a short vector; None for an element that is not known
 
 
-Rule = Callable[..., Shape]
+Rule = Callable[..., SymbolicShape]
 RULES = Table[p.Prim, Rule]()
 
 
 def misfit(op: Op, message: str) -> TripyException:
+    """An error that starts with the name of the user's call."""
     return op.error(f"{op.origins[0].call.name if op.origins else op.prim.name}: {message}")
 
 
@@ -39,18 +40,18 @@ def _unknown(of: Value, role: str, axis: int, least: int = 0) -> Dim:
     return symbol(f"?{role}{axis}@{id(of):x}", least, UNBOUNDED)
 
 
-def stated(value: Value) -> Shape:
+def stated(value: Value) -> SymbolicShape:
     """The shape that a value's type gives, with a new unknown for each size that it leaves open."""
     return tuple([_unknown(value, "size", axis) if size is None else size for axis, size in enumerate(value.dims)])
 
 
-def _vector(op: Op, facts: Facts, role: str, least: int = 0) -> Shape:
+def _vector(op: Op, facts: Facts, role: str, least: int = 0) -> SymbolicShape:
     """The elements of an operand that holds one number for each dim."""
-    contents = facts.contents or (None,) * op.result.rank
+    contents = facts.contents or (None,) * op.rank
     return tuple([_unknown(op, role, axis, least) if each is None else each for axis, each in enumerate(contents)])
 
 
-def _sizes(op: Op, facts: Facts) -> Shape:
+def _sizes(op: Op, facts: Facts) -> SymbolicShape:
     sizes = _vector(op, facts, "size")
     if any(high(size) < 0 for size in sizes):
         raise misfit(op, f"the shape {sizes} has a negative size.")
@@ -76,7 +77,7 @@ def _broadcast_size(a: Dim, b: Dim) -> Dim | None:
     return symbol("broadcast({},{})".format(*sorted([str(a), str(b)])), min(low(a), low(b)), max(high(a), high(b)))
 
 
-def _broadcast(op: Op, a: Shape, b: Shape, what: str = "shapes") -> Shape:
+def _broadcast(op: Op, a: SymbolicShape, b: SymbolicShape, what: str = "shapes") -> SymbolicShape:
     if a == b:
         return a
     sizes = [size for size in map(_broadcast_size, a, b) if size is not None]
@@ -86,17 +87,17 @@ def _broadcast(op: Op, a: Shape, b: Shape, what: str = "shapes") -> Shape:
 
 
 @RULES.register(p.CONSTANT)
-def _constant(op: Op) -> Shape:
+def _constant(op: Op) -> SymbolicShape:
     return tuple(op.attrs["data"].shape)
 
 
 @RULES.register(*p.UNARY, *p.ACTIVATIONS, p.CAST, p.SOFTMAX, p.IDENTITY, p.CUMULATIVE)
-def _same(op: Op, x: Facts) -> Shape:
+def _same(op: Op, x: Facts) -> SymbolicShape:
     return x.shape
 
 
 @RULES.register(*(p.BINARY - {p.DIV, p.FLOOR_DIV}), p.WHERE)
-def _elementwise(op: Op, first: Facts, *others: Facts) -> Shape:
+def _elementwise(op: Op, first: Facts, *others: Facts) -> SymbolicShape:
     shape = first.shape
     for other in others:
         shape = _broadcast(op, shape, other.shape)
@@ -104,7 +105,7 @@ def _elementwise(op: Op, first: Facts, *others: Facts) -> Shape:
 
 
 @RULES.register(p.DIV, p.FLOOR_DIV)
-def _divide(op: Op, a: Facts, b: Facts) -> Shape:
+def _divide(op: Op, a: Facts, b: Facts) -> SymbolicShape:
     if b == ((), (0,)) and op.from_input:  # it may be a size, and TensorRT stops at such a one
         purpose = op.origins[0].reason if op.origins else None
         raise misfit(op, f"would divide by zero to {purpose}." if purpose else "would divide by zero.")
@@ -112,7 +113,7 @@ def _divide(op: Op, a: Facts, b: Facts) -> Shape:
 
 
 @RULES.register(p.LAYER_NORM, p.INSTANCE_NORM)
-def _normalization(op: Op, x: Facts, scale: Facts, bias: Facts) -> Shape:
+def _normalization(op: Op, x: Facts, scale: Facts, bias: Facts) -> SymbolicShape:
     for other in (scale, bias):
         if any(size != 1 and differ(size, own) for size, own in zip(other.shape, x.shape, strict=True)):
             raise misfit(op, f"an input of shape {x.shape} does not fit parameters of shape {other.shape}.")
@@ -120,7 +121,7 @@ def _normalization(op: Op, x: Facts, scale: Facts, bias: Facts) -> Shape:
 
 
 @RULES.register(p.QUANTIZE, p.DEQUANTIZE)
-def _quantize(op: Op, x: Facts, scale: Facts) -> Shape:
+def _quantize(op: Op, x: Facts, scale: Facts) -> SymbolicShape:
     if len(scale.shape) == 1 and differ(scale.shape[0], x.shape[op.attrs["dim"]]):
         raise misfit(op, f"{scale.shape[0]} scales do not fit dim {op.attrs['dim']} of the shape {x.shape}.")
     if len(scale.shape) == 2:
@@ -131,17 +132,17 @@ def _quantize(op: Op, x: Facts, scale: Facts) -> Shape:
 
 
 @RULES.register(*p.REDUCTIONS)
-def _reduce(op: Op, x: Facts) -> Shape:
+def _reduce(op: Op, x: Facts) -> SymbolicShape:
     dims, keep = op.attrs["dim"], op.attrs["keepdim"]
     return tuple(1 if axis in dims else size for axis, size in enumerate(x.shape) if keep or axis not in dims)
 
 
-def _replace(shape: Shape, axis: int, *sizes: Dim) -> Shape:
+def _replace(shape: SymbolicShape, axis: int, *sizes: Dim) -> SymbolicShape:
     return (*shape[:axis], *sizes, *shape[axis + 1 :])
 
 
 @RULES.register(p.TOP_K_MAX, p.TOP_K_MIN)
-def _top_k(op: Op, x: Facts) -> Shape:
+def _top_k(op: Op, x: Facts) -> SymbolicShape:
     k, axis = op.attrs["k"], op.attrs["dim"]
     if k > high(x.shape[axis]):
         raise misfit(op, f"cannot take {k} element(s) from dim {axis}, of size {x.shape[axis]}.")
@@ -149,7 +150,7 @@ def _top_k(op: Op, x: Facts) -> Shape:
 
 
 @RULES.register(p.MATRIX_MULTIPLY)
-def _matrix_multiply(op: Op, left: Facts, right: Facts) -> Shape:
+def _matrix_multiply(op: Op, left: Facts, right: Facts) -> SymbolicShape:
     a, b = left.shape, right.shape
     if differ(a[-1], b[-2:][0]):
         raise misfit(op, f"cannot multiply the shapes {a} and {b}: the inner sizes {a[-1]} and {b[-2:][0]} differ.")
@@ -161,22 +162,22 @@ def _matrix_multiply(op: Op, left: Facts, right: Facts) -> Shape:
 
 
 @RULES.register(p.SHAPE)
-def _shape(op: Op, x: Facts) -> Shape:
+def _shape(op: Op, x: Facts) -> SymbolicShape:
     return (len(x.shape),)
 
 
 @RULES.register(p.GET_DIMENSION_SIZE, p.COLLAPSE_RANK)
-def _scalar(op: Op, x: Facts) -> Shape:
+def _scalar(op: Op, x: Facts) -> SymbolicShape:
     return ()
 
 
 @RULES.register(p.STATIC_SLICE)
-def _static_slice(op: Op, x: Facts) -> Shape:
+def _static_slice(op: Op, x: Facts) -> SymbolicShape:
     return tuple(op.attrs["size"])
 
 
 @RULES.register(p.RESHAPE)
-def _reshape(op: Op, x: Facts, shape: Facts) -> Shape:
+def _reshape(op: Op, x: Facts, shape: Facts) -> SymbolicShape:
     sizes = _sizes(op, shape)
     before, after = product(x.shape), product(sizes)
     if differ(before, after):
@@ -185,12 +186,12 @@ def _reshape(op: Op, x: Facts, shape: Facts) -> Shape:
 
 
 @RULES.register(p.PERMUTE)
-def _permute(op: Op, x: Facts) -> Shape:
+def _permute(op: Op, x: Facts) -> SymbolicShape:
     return tuple([x.shape[axis] for axis in op.attrs["permutation"]])
 
 
 @RULES.register(p.BROADCAST)
-def _expand(op: Op, x: Facts, shape: Facts) -> Shape:
+def _expand(op: Op, x: Facts, shape: Facts) -> SymbolicShape:
     sizes = _sizes(op, shape)
     pairs = zip(reversed(x.shape), reversed(sizes), strict=False)
     if len(x.shape) > len(sizes) or any(differ(old, new) and not _may_stretch(old) for old, new in pairs):
@@ -199,7 +200,7 @@ def _expand(op: Op, x: Facts, shape: Facts) -> Shape:
 
 
 @RULES.register(p.CONCATENATE)
-def _concatenate(op: Op, first: Facts, *others: Facts) -> Shape:
+def _concatenate(op: Op, first: Facts, *others: Facts) -> SymbolicShape:
     axis = op.attrs["dim"]
     total, rest = first.shape[axis], _replace(first.shape, axis)
     for other in others:
@@ -210,12 +211,12 @@ def _concatenate(op: Op, first: Facts, *others: Facts) -> Shape:
 
 
 @RULES.register(p.LINSPACE)
-def _linspace(op: Op, shape: Facts, start: Facts, step: Facts) -> Shape:
+def _linspace(op: Op, shape: Facts, start: Facts, step: Facts) -> SymbolicShape:
     return _sizes(op, shape)
 
 
 @RULES.register(*p.SLICES)
-def _slice(op: Op, x: Facts, start: Facts, size: Facts, stride: Facts, fill: Facts | None = None) -> Shape:
+def _slice(op: Op, x: Facts, start: Facts, size: Facts, stride: Facts, fill: Facts | None = None) -> SymbolicShape:
     sizes = _sizes(op, size)
     if len(sizes) != len(x.shape):
         raise misfit(op, f"cannot slice the shape {x.shape} along {len(sizes)} dim(s).")
@@ -232,7 +233,7 @@ def _slice(op: Op, x: Facts, start: Facts, size: Facts, stride: Facts, fill: Fac
 
 
 @RULES.register(p.GATHER)
-def _gather(op: Op, x: Facts, index: Facts) -> Shape:
+def _gather(op: Op, x: Facts, index: Facts) -> SymbolicShape:
     axis = op.attrs["dim"]
     if x.shape[axis] == 0 and low(product(index.shape)) > 0:
         raise misfit(op, f"dim {axis} of the shape {x.shape} is empty, so there is nothing to pick.")
@@ -240,7 +241,7 @@ def _gather(op: Op, x: Facts, index: Facts) -> Shape:
 
 
 @RULES.register(p.GATHER_ELEMENTS)
-def _gather_elements(op: Op, x: Facts, index: Facts) -> Shape:
+def _gather_elements(op: Op, x: Facts, index: Facts) -> SymbolicShape:
     for axis, (size, wanted) in enumerate(zip(x.shape, index.shape, strict=True)):
         if axis != op.attrs["dim"] and low(wanted - size) > 0:
             raise misfit(op, f"dim {axis} of the index has size {wanted}, which is larger than the input's {size}.")
@@ -248,14 +249,14 @@ def _gather_elements(op: Op, x: Facts, index: Facts) -> Shape:
 
 
 @RULES.register(p.GATHER_ND)
-def _gather_nd(op: Op, x: Facts, index: Facts) -> Shape:
+def _gather_nd(op: Op, x: Facts, index: Facts) -> SymbolicShape:
     batch = op.attrs["batch_dims"]
     if any(map(differ, x.shape[:batch], index.shape[:batch])):
         raise misfit(op, f"the batch dims differ: {x.shape[:batch]} in the input, {index.shape[:batch]} in the index.")
     return (*index.shape[:-1], *x.shape[batch + low(index.shape[-1]) :])
 
 
-def _slide(op: Op, x: Shape, window: Shape) -> Shape:
+def _slide(op: Op, x: SymbolicShape, window: SymbolicShape) -> SymbolicShape:
     """The spatial sizes after a convolution, a transposed one or pooling."""
     attrs, sizes = op.attrs, []
     for axis, (size, kernel) in enumerate(zip(x[-len(window) :], window, strict=True)):
@@ -271,7 +272,7 @@ def _slide(op: Op, x: Shape, window: Shape) -> Shape:
 
 
 @RULES.register(p.CONVOLUTION, p.DECONVOLUTION)
-def _convolution(op: Op, x: Facts, kernel: Facts, bias: Facts | None = None) -> Shape:
+def _convolution(op: Op, x: Facts, kernel: Facts, bias: Facts | None = None) -> SymbolicShape:
     whole, grouped = kernel.shape[0], kernel.shape[1] * op.attrs["groups"]
     channels_in, channels_out = (grouped, whole) if op.prim is p.CONVOLUTION else (whole, grouped)
     if differ(x.shape[1], channels_in):
@@ -280,7 +281,7 @@ def _convolution(op: Op, x: Facts, kernel: Facts, bias: Facts | None = None) -> 
 
 
 @RULES.register(p.MAX_POOLING, p.AVG_POOLING)
-def _pooling(op: Op, x: Facts) -> Shape:
+def _pooling(op: Op, x: Facts) -> SymbolicShape:
     window = tuple(op.attrs["kernel_dims"])
     return (*x.shape[: -len(window)], *_slide(op, x.shape, window))
 
@@ -293,10 +294,10 @@ def _scaled(size: Dim, scale: float) -> Dim:
 
 
 @RULES.register(*p.RESIZES)
-def _resize(op: Op, x: Facts, shape: Facts | None = None) -> Shape:
+def _resize(op: Op, x: Facts, shape: Facts | None = None) -> SymbolicShape:
     return _sizes(op, shape) if shape else tuple(map(_scaled, x.shape, op.attrs["scales"]))
 
 
 @RULES.register(p.PLUGIN)
-def _plugin(op: Op, *operands: Facts) -> Shape:
+def _plugin(op: Op, *operands: Facts) -> SymbolicShape:
     raise op.error(f"The plugin {op.attrs['name']!r} cannot be lowered or run: TensorRT-RTX has no plugin layers.")

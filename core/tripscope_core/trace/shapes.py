@@ -8,7 +8,7 @@ from tripscope_core.base.dtypes import Array
 from tripscope_core.trace import prims as p
 from tripscope_core.trace.graph import Op, Value, ancestors
 from tripscope_core.trace.inputs import DimensionInputInfo
-from tripscope_core.trace.shape_rules import MAX_RANK, RULES, Contents, Facts, Shape, stated
+from tripscope_core.trace.shape_rules import MAX_RANK, RULES, Contents, Facts, SymbolicShape, stated
 from tripscope_core.trace.symbolic import Dim, differ, floor_divide, high, low, maximum, minimum, product, symbol
 
 _RANGES = {dtypes.int32: (-(2**31), 2**31 - 1), dtypes.int64: (-(2**63), 2**63 - 1), dtypes.bool_: (0, 1)}
@@ -78,11 +78,11 @@ def _contents(op: Op, operands: list[Facts], count: int) -> Contents | None:
     if prim is p.PROD:
         sizes = tuple(each for each in first if each is not None)
         fits = len(sizes) == len(first) and count == 1 and low(product(sizes)) >= 0
-        return (product(sizes),) if fits and high(product(sizes)) <= _RANGES[op.result.dtype][1] else None
+        return (product(sizes),) if fits and high(product(sizes)) <= _RANGES[op.dtype][1] else None
     if rule := _SCALAR_RULES.get(prim):
         columns = [facts.contents or (None,) for facts in operands]
         rows = zip(*(column * count if len(column) == 1 else column for column in columns), strict=False)
-        least, most = _RANGES[op.result.dtype]
+        least, most = _RANGES[op.dtype]
         results = [None if None in row else rule(*row) for row in rows]
         return tuple(
             [each if each is not None and least <= low(each) <= high(each) <= most else None for each in results]
@@ -117,13 +117,13 @@ class Shapes:
         if op.prim is p.INPUT:
             facts = self._input(op)
         elif op.prim is p.CONSTANT:
-            facts = array_facts(op.attrs["data"]) if op.result.dtype in _RANGES else Facts(op.attrs["data"].shape)
+            facts = array_facts(op.attrs["data"]) if op.dtype in _RANGES else Facts(op.attrs["data"].shape)
         else:
             operands = [self._known(operand) for operand in op.operands]
             shape = RULES[op.prim](op, *operands)
             count = shape[0] if shape else 1
             small = len(shape) <= 1 and isinstance(count, int) and count <= 4 * MAX_RANK
-            facts = Facts(shape, _contents(op, operands, low(count)) if small and op.result.dtype in _RANGES else None)
+            facts = Facts(shape, _contents(op, operands, low(count)) if small and op.dtype in _RANGES else None)
         self._facts[op] = facts
         return facts
 
@@ -142,6 +142,6 @@ def _dimension(name: str) -> str:
     return name if name.isidentifier() else repr(name)
 
 
-def known_dims(shape: Shape) -> tuple[int | None, ...]:
+def known_dims(shape: SymbolicShape) -> tuple[int | None, ...]:
     """What a type can say of a shape."""
     return tuple([size if isinstance(size, int) else None for size in shape])

@@ -4,6 +4,7 @@ Whatever a polynomial cannot express becomes a new atom, named by its expression
 """
 
 import hashlib
+import math
 from collections import Counter
 from typing import NamedTuple
 
@@ -116,10 +117,7 @@ def high(dim: Dim) -> int:
 
 
 def product(dims: tuple[Dim, ...]) -> Dim:
-    result: Dim = 1
-    for dim in dims:
-        result = result * dim
-    return result
+    return math.prod(dims)
 
 
 def differ(a: Dim, b: Dim) -> bool:

@@ -30,7 +30,7 @@ def _type(value: Value) -> str:
 
 
 def shown_attributes(op: Op) -> dict[str, Any]:
-    implied = {"dtype": op.result.dtype, "shape": op.result.dims, "device": f"{op.attrs.get('device', 'cpu')}:0"}
+    implied = {"dtype": op.dtype, "shape": op.dims, "device": f"{op.attrs.get('device', 'cpu')}:0"}
     return {key: implied[key] if key in implied else op.attrs[key] for key in op.prim.shown}
 
 

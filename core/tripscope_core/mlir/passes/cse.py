@@ -6,7 +6,7 @@ from tripscope_core.trace.graph import Graph, Op
 
 
 def _earlier(op: Op, rewriter: Rewriter, *identity: object) -> Replacement:
-    first = rewriter.seen.setdefault((op.prim, op.result.dtype, *identity), op)
+    first = rewriter.seen.setdefault((op.prim, op.dtype, *identity), op)
     return None if first is op else first.results
 
 

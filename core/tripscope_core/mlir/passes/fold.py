@@ -32,8 +32,8 @@ def divides_by_zero(op: Op) -> bool:
 def reshape_constant(op: Op, rewriter: Rewriter) -> Replacement:
     """A view, so size is no object."""
     source = op.operands[0]
-    sizes = [size for size in op.result.dims if size is not None]
-    if source.data is None or len(sizes) != op.result.rank:
+    sizes = [size for size in op.dims if size is not None]
+    if source.data is None or len(sizes) != op.rank:
         return None
     return rewriter.constant(source.data.reshape(sizes), source.op.attrs["weight"])
 
@@ -63,7 +63,7 @@ def static_size(op: Op, rewriter: Rewriter) -> Replacement:
     shape, contents = rewriter.shapes[op.result]
     if contents is None or not all(isinstance(each, int) for each in contents):
         return None
-    return rewriter.constant(np.array(contents, op.result.dtype.numpy).reshape(len(contents) if shape else ()))
+    return rewriter.constant(np.array(contents, op.dtype.numpy).reshape(len(contents) if shape else ()))
 
 
 @rule(_FOLDABLE)
@@ -72,14 +72,13 @@ def equal_size(op: Op, rewriter: Rewriter) -> Replacement:
     facts = rewriter.shapes[op.result]
     if facts.contents is None or None in facts.contents:
         return None
-    first = rewriter.seen.setdefault((op.result.dtype, facts), op)
+    first = rewriter.seen.setdefault((op.dtype, facts), op)
     return None if first is op else first.result
 
 
 def _is_folded_away(op: Op) -> bool:
     """Other unused ops, such as one whose shape alone was wanted, are dead code."""
-    value = op.result
-    describes_shape = value.dtype in (dtypes.int32, dtypes.bool_) and value.rank <= 1 and _is_small(value, MAX_RANK)
+    describes_shape = op.dtype in (dtypes.int32, dtypes.bool_) and op.rank <= 1 and _is_small(op, MAX_RANK)
     return op.prim is p.CONSTANT or describes_shape
 
 

@@ -23,7 +23,7 @@ def _check_at_opt(graph: Graph) -> None:
 
 def infer_shapes(graph: Graph) -> Rewritten:
     typed = Rewriter([]).run(graph)  # the rewriter types every op that it places
-    if any(None in op.result.dims or isinstance(op.attrs["info"], DimensionInputInfo) for op in graph.inputs):
+    if any(None in op.dims or isinstance(op.attrs["info"], DimensionInputInfo) for op in graph.inputs):
         _check_at_opt(graph)
     pairs = zip(graph.ops, typed.graph.ops, strict=True)
-    return typed._replace(applied=Counter("refine-type" for old, new in pairs if old.result.dims != new.result.dims))
+    return typed._replace(applied=Counter("refine-type" for old, new in pairs if old.dims != new.dims))

@@ -16,9 +16,9 @@ _NOT_QUANTIZATION = [prim for prim in _NOT_DEQUANTIZE if prim not in (p.QUANTIZE
 
 @rule([p.MATRIX_MULTIPLY], "sum with a cumulative layer, because TensorRT has no integer matrix product")
 def integer_cumsum(op: Op, rewriter: Rewriter) -> Replacement:
-    if not op.attrs["cumsum"] or op.result.dtype in dtypes.FLOATS:
+    if not op.attrs["cumsum"] or op.dtype in dtypes.FLOATS:
         return None
-    return rewriter.emit(p.CUMULATIVE, op.operands[0], dim=op.result.rank - 1)
+    return rewriter.emit(p.CUMULATIVE, op.operands[0], dim=op.rank - 1)
 
 
 @rule([p.MATRIX_MULTIPLY], "make the vector a matrix, because TensorRT wants equal numbers of batch dims")
@@ -72,7 +72,7 @@ def negative_indices(op: Op, rewriter: Rewriter) -> Replacement:
 @rule([p.SLICE], "start the empty slice at 0, because TensorRT refuses a start that is out of range even then")
 def empty_slice(op: Op, rewriter: Rewriter) -> Replacement:
     source, start, size, _ = op.operands
-    if 0 not in op.result.dims or (start.data is not None and not start.data.any()):
+    if 0 not in op.dims or (start.data is not None and not start.data.any()):
         return None
     zeros, ones = (rewriter.constant(np.full(source.rank, each, np.int32)) for each in (0, 1))
     return rewriter.again(op, source, zeros, size, ones)
@@ -81,7 +81,7 @@ def empty_slice(op: Op, rewriter: Rewriter) -> Replacement:
 @rule([p.QUANTIZE, p.DEQUANTIZE])
 def negative_axis(op: Op, rewriter: Rewriter) -> Replacement:
     axis = op.attrs["dim"]
-    return rewriter.again(op, *op.operands, dim=axis + op.result.rank) if (axis or 0) < 0 else None
+    return rewriter.again(op, *op.operands, dim=axis + op.rank) if (axis or 0) < 0 else None
 
 
 @rule([p.QUANTIZE, p.DEQUANTIZE], "give the scalar a dim, because TensorRT does not quantize at rank 0")
@@ -103,7 +103,7 @@ def dequantize_by_one(op: Op, rewriter: Rewriter) -> Replacement:
     source, scale = op.operands
     if source.dtype is not dtypes.int8 or source.op.prim in (p.QUANTIZE, p.CONSTANT):
         return None
-    return rewriter.cast(source, op.result.dtype) if scale.data is not None and (scale.data == 1).all() else None
+    return rewriter.cast(source, op.dtype) if scale.data is not None and (scale.data == 1).all() else None
 
 
 @rule([p.DEQUANTIZE], "dequantize ahead of time, because TensorRT packs int4 values in pairs")
@@ -146,7 +146,7 @@ def bool_arithmetic_result(op: Op, rewriter: Rewriter) -> Replacement:
     wide = rewriter.seen.get(("exactly", op.operands[0]))
     if wide is None:
         return None
-    result = rewriter.cast(wide, op.result.dtype)
+    result = rewriter.cast(wide, op.dtype)
     if result.dtype in dtypes.FLOATS:
         rewriter.seen["exactly", result] = wide
     return result
@@ -163,15 +163,15 @@ def narrow_operand(op: Op, rewriter: Rewriter) -> Replacement:
     if not narrow or (op.prim in (p.RESHAPE, p.SHAPE) and narrow[0].data is None):
         return None
     operands = [_dequantized(operand, rewriter) if operand in narrow else operand for operand in op.operands]
-    if op.result.dtype not in dtypes.QUANTIZED_ONLY:
+    if op.dtype not in dtypes.QUANTIZED_ONLY:
         return rewriter.again(op, *operands)
     (wide,) = rewriter.again(op, *operands, to=dtypes.float32)
-    return rewriter.emit(p.QUANTIZE, wide, rewriter.scalar(1, dtypes.float32), to=op.result.dtype, dim=None)
+    return rewriter.emit(p.QUANTIZE, wide, rewriter.scalar(1, dtypes.float32), to=op.dtype, dim=None)
 
 
 @rule([p.POW, p.TANH, p.SIGMOID, p.GELU_ERF], "work in a wider dtype, because TensorRT has no int8 form of this op")
 def int8_function(op: Op, rewriter: Rewriter) -> Replacement:
-    if op.result.dtype is not dtypes.int8:
+    if op.dtype is not dtypes.int8:
         return None
     wide = dtypes.int32 if op.prim is p.POW else dtypes.float32
     (result,) = rewriter.again(op, *(rewriter.cast(operand, wide) for operand in op.operands), to=wide)

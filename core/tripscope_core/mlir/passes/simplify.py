@@ -42,7 +42,7 @@ def reshape_of_reshape(op: Op, rewriter: Rewriter) -> Replacement:
 
 @rule([p.PERMUTE])
 def same_order(op: Op, rewriter: Rewriter) -> Replacement:
-    return op.operands[0] if op.attrs["permutation"] == tuple(range(op.result.rank)) else None
+    return op.operands[0] if op.attrs["permutation"] == tuple(range(op.rank)) else None
 
 
 @rule([p.PERMUTE])
@@ -57,9 +57,9 @@ def transpose_of_transpose(op: Op, rewriter: Rewriter) -> Replacement:
 @rule([p.CAST])
 def cast_and_back(op: Op, rewriter: Rewriter) -> Replacement:
     inner = op.operands[0].op
-    if inner.prim is not p.CAST or inner.operands[0].dtype is not op.result.dtype:
+    if inner.prim is not p.CAST or inner.operands[0].dtype is not op.dtype:
         return None
-    return inner.operands[0] if (op.result.dtype, inner.result.dtype) in _EXACT_CASTS else None
+    return inner.operands[0] if (op.dtype, inner.dtype) in _EXACT_CASTS else None
 
 
 @rule([p.NOT, p.NEG])
@@ -71,7 +71,7 @@ def double_negation(op: Op, rewriter: Rewriter) -> Replacement:
 @rule([p.ADD, p.SUB, p.MUL, p.DIV])
 def neutral_operand(op: Op, rewriter: Rewriter) -> Replacement:
     neutral = 0 if op.prim in (p.ADD, p.SUB) else 1
-    if neutral == 0 and op.result.dtype in dtypes.FLOATS:  # -0.0 + 0.0 is 0.0
+    if neutral == 0 and op.dtype in dtypes.FLOATS:  # -0.0 + 0.0 is 0.0
         return None
     left, right = op.operands
     for kept, other in [(left, right), (right, left)] if op.prim in (p.ADD, p.MUL) else [(left, right)]:

@@ -7,10 +7,10 @@ import numpy as np
 
 from tripscope_core.base.dtypes import Array
 from tripscope_core.reference import limits
-from tripscope_core.reference.layers.declaring import Shape, as_first, primitive, run, variant
+from tripscope_core.reference.layers.declaring import as_first, primitive, run, variant
 from tripscope_core.reference.numerics import floats, widened
 from tripscope_core.trace import prims as p
-from tripscope_core.trace.graph import Op
+from tripscope_core.trace.graph import Op, Shape
 
 
 @primitive("attention", lambda op, query, key, value, *mask: (*query.shape[:-1], value.shape[-1]))

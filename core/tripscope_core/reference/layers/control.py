@@ -9,11 +9,10 @@ import numpy as np
 from tripscope_core.base.dtypes import Array
 from tripscope_core.reference import limits
 from tripscope_core.reference.interpreter import Runner, apply, walk
-from tripscope_core.reference.layers.declaring import Shape, as_first, primitive
+from tripscope_core.reference.layers.declaring import as_first, primitive
 from tripscope_core.trace import prims as p
-from tripscope_core.trace.graph import Op, Value
-from tripscope_core.trace.shape_rules import Facts
-from tripscope_core.trace.shape_rules import Shape as SymbolicShape
+from tripscope_core.trace.graph import Op, Shape, Value
+from tripscope_core.trace.shape_rules import Facts, SymbolicShape
 
 
 class Block(NamedTuple):
@@ -46,8 +45,7 @@ class Loop(NamedTuple):
 
 def with_runner(op: Op, runner: Runner) -> Op:
     """A copy of a loop or a conditional, whose inner ops go through `runner` in place of `apply`."""
-    types = [(value.dtype, value.dims) for value in op.results]
-    return Op(op.prim, op.operands, op.attrs | {"runner": runner}, types, op.origins)
+    return Op(op.prim, op.operands, op.attrs | {"runner": runner}, op.types, op.origins)
 
 
 def _given(op: Op, shape: Shape, *operands: Array) -> Any:

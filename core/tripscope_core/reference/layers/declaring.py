@@ -6,11 +6,8 @@ from typing import Any
 from tripscope_core.reference.kernels import KERNELS, Kernel
 from tripscope_core.reference.limits import checked_shape
 from tripscope_core.trace import prims as p
-from tripscope_core.trace.graph import Op
-from tripscope_core.trace.shape_rules import RULES, Facts, Rule, stated
-from tripscope_core.trace.shape_rules import Shape as SymbolicShape
-
-Shape = tuple[int, ...]
+from tripscope_core.trace.graph import Op, Shape
+from tripscope_core.trace.shape_rules import RULES, Facts, Rule, SymbolicShape, misfit, stated
 
 
 def as_stated(op: Op, *operands: Facts) -> SymbolicShape:
@@ -33,7 +30,7 @@ def primitive(
                 return kernel(op, shape, *operands)
             except (ValueError, IndexError) as error:
                 shapes = ", ".join(str(operand.shape) for operand in operands)
-                raise op.error(f"{op.origins[0].call.name}: {name} cannot take {shapes}: {error}") from None
+                raise misfit(op, f"{name} cannot take {shapes}: {error}") from None
 
         prim = p.NetworkPrim(name, name, (), contents)
         RULES[prim], KERNELS[prim] = rule, checked
@@ -44,7 +41,7 @@ def primitive(
 
 def variant(op: Op, prim: p.Prim, **attrs: Any) -> Op:
     """`op` as an ordinary primitive, once the settings that depend on its operands are known."""
-    return Op(prim, (), op.attrs | attrs, [(value.dtype, value.dims) for value in op.results], op.origins)
+    return Op(prim, (), op.attrs | attrs, op.types, op.origins)
 
 
 def run(op: Op, *operands: Any) -> Any:
@@ -60,4 +57,4 @@ def known(facts: Facts) -> list[int] | None:
 @primitive("unknown")
 def UNKNOWN(op: Op, shape: Shape, *operands: Any) -> Any:
     """Stands for a layer that is shown, but cannot be run."""
-    raise op.error(f"{op.origins[0].call.name}: {op.attrs['refusal']}")
+    raise misfit(op, op.attrs["refusal"])

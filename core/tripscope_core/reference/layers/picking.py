@@ -6,12 +6,11 @@ import numpy as np
 
 from tripscope_core.base.dtypes import Array
 from tripscope_core.reference import limits
-from tripscope_core.reference.layers.declaring import Shape, as_first, known, primitive, run, variant
+from tripscope_core.reference.layers.declaring import as_first, known, primitive, run, variant
 from tripscope_core.reference.numerics import floats, widened
 from tripscope_core.trace import prims as p
-from tripscope_core.trace.graph import Op
-from tripscope_core.trace.shape_rules import RULES, Facts, stated
-from tripscope_core.trace.shape_rules import Shape as SymbolicShape
+from tripscope_core.trace.graph import Op, Shape
+from tripscope_core.trace.shape_rules import RULES, Facts, SymbolicShape, stated
 
 
 @primitive("scatter_elements", as_first)

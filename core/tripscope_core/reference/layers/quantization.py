@@ -6,9 +6,9 @@ import numpy as np
 
 from tripscope_core.base import dtypes
 from tripscope_core.base.dtypes import Array
-from tripscope_core.reference.layers.declaring import Shape, as_first, primitive
+from tripscope_core.reference.layers.declaring import as_first, primitive
 from tripscope_core.reference.numerics import floats, saturate
-from tripscope_core.trace.graph import Op
+from tripscope_core.trace.graph import Op, Shape
 
 _LARGEST_FLOAT4 = 6
 

@@ -9,13 +9,12 @@ import numpy as np
 
 from tripscope_core.base.dtypes import Array
 from tripscope_core.reference.indexing import taken
-from tripscope_core.reference.layers.declaring import Shape, primitive
+from tripscope_core.reference.layers.declaring import primitive
 from tripscope_core.reference.numerics import floats
 from tripscope_core.reference.spatial import blended, neighbours, source_positions
 from tripscope_core.trace import prims as p
-from tripscope_core.trace.graph import Op
-from tripscope_core.trace.shape_rules import RULES, Facts
-from tripscope_core.trace.shape_rules import Shape as SymbolicShape
+from tripscope_core.trace.graph import Op, Shape
+from tripscope_core.trace.shape_rules import RULES, Facts, SymbolicShape
 
 _ROUNDINGS: dict[str, Callable[[Array], Array]] = {
     "HALF_UP": lambda source: np.floor(source + 0.5),

@@ -6,11 +6,10 @@ import numpy as np
 
 from tripscope_core.base.dtypes import Array
 from tripscope_core.reference.indexing import taken
-from tripscope_core.reference.layers.declaring import Shape, as_first, known, primitive
+from tripscope_core.reference.layers.declaring import as_first, known, primitive
 from tripscope_core.trace import prims as p
-from tripscope_core.trace.graph import Op
-from tripscope_core.trace.shape_rules import RULES, Contents, Facts, misfit, stated
-from tripscope_core.trace.shape_rules import Shape as SymbolicShape
+from tripscope_core.trace.graph import Op, Shape
+from tripscope_core.trace.shape_rules import RULES, Contents, Facts, SymbolicShape, misfit, stated
 from tripscope_core.trace.symbolic import Dim, differ, floor_divide, low, product
 
 

@@ -6,13 +6,12 @@ import numpy as np
 
 from tripscope_core.base.dtypes import Array
 from tripscope_core.reference import limits
-from tripscope_core.reference.layers.declaring import Shape, as_first, primitive, run, variant
+from tripscope_core.reference.layers.declaring import as_first, primitive, run, variant
 from tripscope_core.reference.numerics import floats
 from tripscope_core.reference.spatial import pad
 from tripscope_core.trace import prims as p
-from tripscope_core.trace.graph import Op
-from tripscope_core.trace.shape_rules import RULES, Facts, stated
-from tripscope_core.trace.shape_rules import Shape as SymbolicShape
+from tripscope_core.trace.graph import Op, Shape
+from tripscope_core.trace.shape_rules import RULES, Facts, SymbolicShape, stated
 from tripscope_core.trace.symbolic import low
 
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from tripscope_core.base.dtypes import Array
-from tripscope_core.reference.layers.declaring import Shape, as_first, primitive
+from tripscope_core.reference.layers.declaring import as_first, primitive
 from tripscope_core.reference.limits import ELEMENT_COST, check_size, check_work
-from tripscope_core.trace.graph import Op
+from tripscope_core.trace.graph import Op, Shape
 
 _REDUCTIONS = {b"add": np.add, b"mul": np.multiply, b"max": np.maximum, b"min": np.minimum}
 
