@@ -56,14 +56,18 @@ ORDINARY = (*NUMBERS, bool_)
 QUANTIZED_ONLY = (float8, int4)
 
 BY_NUMPY = {each.numpy: each for each in ALL}
-#: `tp` has none of these. They come from NVIDIA's ONNX parser. The keys are TensorRT's names.
-NETWORK_ONLY = {"UINT8": uint8, "FP4": float4, "E8M0": e8m0}
-ANY_BY_NUMPY = BY_NUMPY | {each.numpy: each for each in NETWORK_ONLY.values()}
+#: With those that only NVIDIA's ONNX parser makes.
+ANY_BY_NUMPY = {each.numpy: each for each in (*ALL, uint8, float4, e8m0)}
 
 
-def storage(of: dtype) -> np.dtype[Any]:
-    """A native NumPy dtype of the same width, for code that knows nothing of `ml_dtypes`."""
-    return np.dtype(f"u{of.numpy.itemsize}") if of in (bfloat16, float4, e8m0, *QUANTIZED_ONLY) else of.numpy
+def storage(of: np.dtype[Any]) -> np.dtype[Any]:
+    """A native NumPy dtype of the same width, for CuPy and other code that knows nothing of `ml_dtypes`."""
+    return np.dtype(f"u{of.itemsize}") if of.type.__module__ == "ml_dtypes" else of
+
+
+def bytes_of(array: Array) -> Array:
+    """A view if the array is contiguous."""
+    return np.ascontiguousarray(array).reshape(-1).view(np.uint8)
 
 
 def pack_int4(array: Array) -> Array:

@@ -13,7 +13,7 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
-from tripscope_core.base.dtypes import Array
+from tripscope_core.base.dtypes import Array, bytes_of
 from tripscope_core.base.errors import TripyException
 
 ALIGNMENT = 64
@@ -98,11 +98,6 @@ class SharedFile:
     def add_from(self, file: IO[bytes], size: int) -> Array:
         """Copies the next bytes of a file. There are fewer if it ends before."""
         return self._append(memoryview(file.read(min(_CHUNK, size - done))) for done in range(0, size, _CHUNK))
-
-
-def bytes_of(array: Array) -> Array:
-    """A view if the array is contiguous."""
-    return np.ascontiguousarray(array).reshape(-1).view(np.uint8)
 
 
 def _span(array: Array) -> _Span | None:

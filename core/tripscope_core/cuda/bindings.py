@@ -26,6 +26,9 @@ DATA_TYPES = {
     dtypes.int32: "INT32",
     dtypes.int64: "INT64",
     dtypes.bool_: "BOOL",
+    dtypes.uint8: "UINT8",
+    dtypes.float4: "FP4",
+    dtypes.e8m0: "E8M0",
 }
 DTYPES = {name: each for each, name in DATA_TYPES.items()}
 _NO_GPU = ("driver version", "no CUDA-capable device")  # in CUDA's errors 35 and 100

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tripscope_core.base.dtypes import Array
+from tripscope_core.base.dtypes import Array, storage
 from tripscope_core.base.errors import TripyException
 from tripscope_core.base.interrupts import deferring_interrupts
 from tripscope_core.cuda import driver
@@ -82,11 +82,6 @@ class DeviceArray(NamedTuple):
 AnyArray = Array | DeviceArray
 
 
-def native(dtype: np.dtype[Any]) -> np.dtype[Any]:
-    """A dtype of the same width that CuPy has."""
-    return np.dtype(f"u{dtype.itemsize}") if dtype.type.__module__ == "ml_dtypes" else dtype
-
-
 def to_host(array: AnyArray) -> Array:
     if not isinstance(array, DeviceArray):
         return array
@@ -99,4 +94,4 @@ def to_host(array: AnyArray) -> Array:
 def to_device(array: AnyArray) -> DeviceArray:
     if isinstance(array, DeviceArray):
         return array
-    return DeviceArray(cupy().asarray(array.view(native(array.dtype)), order="C"), array.dtype)
+    return DeviceArray(cupy().asarray(array.view(storage(array.dtype)), order="C"), array.dtype)

@@ -89,7 +89,7 @@ def export(array: AnyArray, stream: Any) -> Any:
     if isinstance(array, DeviceArray):
         capsule = array.memory.__dlpack__(stream=stream)
     else:  # this version of DLPack cannot say "read-only"
-        capsule = np.require(array, requirements=["WRITEABLE"]).view(dtypes.storage(of)).__dlpack__()
+        capsule = np.require(array, requirements=["WRITEABLE"]).view(dtypes.storage(of.numpy)).__dlpack__()
     if of in _CODES:
         _code(capsule).value = _CODES[of]
     return capsule

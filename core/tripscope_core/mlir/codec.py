@@ -92,7 +92,7 @@ class Codec:
             name = name if re.match(r"[A-Za-z_]", name) else f"_{name}"
             uses, self._names[name] = self._names[name], self._names[name] + 1  # MLIR's own numbering is quadratic
             found = self._resources[id(data)] = ir.DenseResourceElementsAttr.get_from_buffer(
-                raw_bytes(data), f"{name}${uses}" if uses else name, type_, alignment=data.itemsize
+                dtypes.bytes_of(data), f"{name}${uses}" if uses else name, type_, alignment=data.itemsize
             )
             self._constants[found] = {"data": data, "weight": _resource_name(found)}
         return found
@@ -127,10 +127,6 @@ class Codec:
             found = ir.Location.callsite(spans[0], spans[1:]) if spans[1:] else spans[0] if spans else None
             found = self._stacks[frames] = found or ir.Location.unknown()
         return found
-
-
-def raw_bytes(data: Array) -> Array:
-    return data.reshape(-1).view(np.uint8)
 
 
 def _resource_name(attribute: Any) -> str:

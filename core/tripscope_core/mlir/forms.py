@@ -13,8 +13,7 @@ _MOST_PRINTED = 16
 
 def is_printed(data: Array, weight: str | None) -> bool:
     """Whether a constant's values appear in text. Only short literals do."""
-    of = dtypes.BY_NUMPY[data.dtype]
-    return weight is None and data.size <= _MOST_PRINTED and dtypes.storage(of) == of.numpy
+    return weight is None and data.size <= _MOST_PRINTED and dtypes.storage(data.dtype) == data.dtype
 
 
 class Case(NamedTuple):

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-from tripscope_core.base.dtypes import Array, dtype
+from tripscope_core.base.dtypes import Array, bytes_of, dtype
 from tripscope_core.base.errors import TripyException
 from tripscope_core.base.origins import Origin
 from tripscope_core.mlir.bindings import ir
-from tripscope_core.mlir.codec import Codec, raw_bytes
+from tripscope_core.mlir.codec import Codec
 from tripscope_core.mlir.forms import FORMS, dialect_attributes, recognize
 from tripscope_core.mlir.verifier import verify
 from tripscope_core.trace import prims as p
@@ -138,7 +138,7 @@ class Module:
     def weights(self) -> dict[str, Array]:
         """Views of the bytes behind each resource that the text names."""
         constants = [op.attrs for op in self.graph.ops if op.prim is p.CONSTANT]
-        return {attrs["weight"]: raw_bytes(attrs["data"]) for attrs in constants if attrs["weight"] is not None}
+        return {attrs["weight"]: bytes_of(attrs["data"]) for attrs in constants if attrs["weight"] is not None}
 
 
 def _items(sequence: Any) -> list[Any]:

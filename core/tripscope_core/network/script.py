@@ -108,12 +108,12 @@ def _literal(value: Any) -> str:
 
 def _weights(of: Any, count: int, data: Array | None, is_literal: bool) -> str:
     """Short integers, which may be sizes, and short literals are themselves. Anything else is a stand-in."""
-    own = DTYPES.get(of.name)
+    own = DTYPES[of.name]
     exact = own in (*dtypes.INDICES, dtypes.bool_)
     if not count:
         return f"trt.Weights({_literal(of)})"
-    if own is None or (dtypes.storage(own) != own.numpy or own is dtypes.int8):
-        array = f"np.full({math.ceil(count * (own.itemsize if own else 1))}, 0x3C, np.uint8)"  # small and positive
+    if dtypes.storage(own.numpy) != own.numpy or own in (dtypes.int8, dtypes.uint8):
+        array = f"np.full({math.ceil(count * own.itemsize)}, 0x3C, np.uint8)"  # small and positive
     elif data is not None and count <= _MOST_SHOWN and (exact or is_literal):
         array = f"np.array({_literal(data.ravel().tolist())}, np.{own.numpy})"
     elif exact:

@@ -19,7 +19,7 @@ from tripscope_core.trace.inputs import Bounds
 #: How a plan of TensorRT-RTX starts. NVIDIA does not document it, so a test holds it to the pinned version.
 RTX_MAGIC = b"vtrt"
 _CHUNK = 8 << 20
-_NUMPY = {name: each.numpy for name, each in (DTYPES | {"UINT8": dtypes.uint8, "E8M0": dtypes.e8m0}).items()}
+_NUMPY = {name: each.numpy for name, each in DTYPES.items() if each is not dtypes.float4}
 _FAULTS = {  # by EngineInvalidityDiagnostics
     "MALFORMED_ENGINE": "It is damaged, or is not a plan of TensorRT-RTX.",
     "VERSION_MISMATCH": "Another version of TensorRT-RTX built it. Install the same one on both machines.",

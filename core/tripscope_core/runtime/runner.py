@@ -153,7 +153,7 @@ class Runner:
 
     def _new_output(self, port: Port, shape: tuple[int, ...]) -> Any:
         if -1 not in shape and port.name not in self._growing:
-            return self._bind(port, (np if port.on_host else self._cupy).empty(shape, gpu.native(port.dtype)))
+            return self._bind(port, (np if port.on_host else self._cupy).empty(shape, dtypes.storage(port.dtype)))
         if port.name not in self._growing:
             buffer = _Growing()
             allocator = implement(
@@ -172,7 +172,7 @@ class Runner:
         if isinstance(output, _Growing):
             shape, memory = output.shape, output.memory if math.prod(output.shape) else None
             stored = ((math.prod(shape) + 1) // 2,) if port.dtype == dtypes.int4.numpy else shape
-            output = self._cupy.ndarray(stored, gpu.native(port.dtype), memory)
+            output = self._cupy.ndarray(stored, dtypes.storage(port.dtype), memory)
         if port.dtype == dtypes.int4.numpy:
             return dtypes.unpack_int4(self._cupy.asnumpy(output).ravel(), shape)
         return DeviceArray(output, port.dtype)

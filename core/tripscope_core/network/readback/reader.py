@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from tripscope_core.base import dtypes
 from tripscope_core.base.dtypes import Array, dtype
 from tripscope_core.base.tables import Table
 from tripscope_core.cuda.bindings import DTYPES, name_of
@@ -13,8 +12,6 @@ from tripscope_core.network.definition import Network
 from tripscope_core.network.ordering import inputs_of, kind_of, outputs_of
 from tripscope_core.trace import prims as p
 from tripscope_core.trace.graph import Dims, Op, Value, constant
-
-_DTYPES = DTYPES | dtypes.NETWORK_ONLY
 
 #: The settings that standard TensorRT 10.15 lacks, and what a layer means without each.
 LATER_SETTINGS: dict[str, Callable[[Any], Any]] = {
@@ -47,7 +44,7 @@ def plain(setting: Any) -> Any:
 
 
 def type_of(tensor: Any) -> tuple[dtype, Dims]:
-    return _DTYPES[name_of(tensor.dtype)], tuple(None if size < 0 else size for size in tensor.shape)
+    return DTYPES[name_of(tensor.dtype)], tuple(None if size < 0 else size for size in tensor.shape)
 
 
 class Reader:

@@ -10,9 +10,9 @@ from tripscope.sources.onnx.graphs import Malformed, all_graphs, all_nodes, all_
 from tripscope.sources.onnx.limits import check_size
 from tripscope.sources.onnx.outline import Outline
 from tripscope.sources.onnx.source import LEAST_BYTES, OnnxSource, new_token
-from tripscope_core.base.dtypes import Array
+from tripscope_core.base.dtypes import Array, bytes_of
 from tripscope_core.base.errors import TripyException
-from tripscope_core.building.shared import SharedFile, bytes_of, is_shared
+from tripscope_core.building.shared import SharedFile, is_shared
 
 
 def _bytes(tensor: ir.TensorProtocol) -> Array:

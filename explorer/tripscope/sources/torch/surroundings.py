@@ -16,9 +16,9 @@ import torch
 
 from tripscope.sources.torch import containers
 from tripscope.sources.torch.tensors import to_array
+from tripscope_core.base.dtypes import bytes_of
 from tripscope_core.base.errors import TripyException
 from tripscope_core.base.origins import Stack
-from tripscope_core.building.shared import bytes_of
 
 _DEEPEST = 3
 _MOST_PARTS = 1000  # a longer list is data that happens to be in reach, and no setting of the model
