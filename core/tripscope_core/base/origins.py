@@ -92,7 +92,7 @@ class Stack:
 
     @property
     def lines(self) -> list[tuple[str, int]]:
-        return lines_of([self])
+        return list(dict.fromkeys((frame.file, frame.line) for frame in self.frames))
 
     @property
     def codes(self) -> list[CodeType]:
@@ -112,12 +112,6 @@ class Stack:
 
 
 NO_STACK = Stack([])
-
-
-def lines_of(stacks: Iterable[Stack]) -> list[tuple[str, int]]:
-    """Each distinct line of the stacks: all their innermost frames, then all their callers, and so on."""
-    depths = itertools.zip_longest(*(stack.frames for stack in stacks))
-    return list(dict.fromkeys((frame.file, frame.line) for depth in depths for frame in depth if frame))
 
 
 class Call(NamedTuple):

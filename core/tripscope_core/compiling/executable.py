@@ -9,6 +9,7 @@ from tripscope_core.base.errors import TripyException
 from tripscope_core.base.files import StrPath
 from tripscope_core.base.logs import logger
 from tripscope_core.cuda import gpu
+from tripscope_core.cuda.bindings import is_installed
 from tripscope_core.frontend import devices, dlpack
 from tripscope_core.frontend.evaluation import compute, new_constant
 from tripscope_core.frontend.signature import Place, find_inputs
@@ -103,7 +104,6 @@ def compile(
     Each InputInfo or DimensionInputInfo among the arguments becomes an input. Everything else is baked in.
     """
     from tripscope_core.compiling.lowering import Lowering
-    from tripscope_core.cuda.bindings import is_installed
 
     lowering = Lowering(trace_function(func, args, kwargs, examples=False), optimization_level)
     error = lowering.finish()

@@ -52,25 +52,18 @@ class Check(NamedTuple):
         return f"<Check {self.name}: {self.message or 'passed'}>"
 
 
-class Finding(NamedTuple):
-    """Something that works, but that the user should know of."""
+class Note(NamedTuple):
+    """Something that works, but that the user should know of. The explorer makes a finding of it."""
 
     kind: str
     message: str
     stack: Stack
 
-    @property
-    def lines(self) -> list[tuple[str, int]]:
-        return self.stack.lines
-
-    def __repr__(self) -> str:
-        return f"<Finding {self.kind}: {self.message}>"
-
 
 class Recording:
     def __init__(self) -> None:
         self.checks: list[Check] = []
-        self.findings: dict[object, Finding] = {}
+        self.notes: dict[object, Note] = {}
         self.results: list[Value] = []  # of every public call, to show how far a failed trace got
         self.module_paths: dict[int, tuple[str, object]] = {}  # by id; holding the module keeps that unique
         self.module_names: dict[str, int] = {}
@@ -88,7 +81,7 @@ active = _Active()
 
 
 def note(kind: str, message: str) -> None:
-    """Adds a finding at the current line, once however often the line runs."""
+    """Adds a note at the current line, once however often the line runs."""
     if active.recording:
         stack = current_stack()
-        active.recording.findings.setdefault((kind, stack.frames[:1]), Finding(kind, message, stack))
+        active.recording.notes.setdefault((kind, stack.frames[:1]), Note(kind, message, stack))

@@ -11,7 +11,7 @@ from tripscope_core.base.origins import Stack, Submodule, capture_stack, here, n
 from tripscope_core.cuda.gpu import AnyArray
 from tripscope_core.frontend.left_operands import refused_operator
 from tripscope_core.frontend.modules.module import Module
-from tripscope_core.frontend.recording import Check, Finding, Recording, active
+from tripscope_core.frontend.recording import Check, Note, Recording, active
 from tripscope_core.frontend.signature import Arguments, Place
 from tripscope_core.frontend.tensor import Tensor
 from tripscope_core.trace.graph import Value, ancestors
@@ -22,7 +22,7 @@ class Traced(NamedTuple):
     trace: Trace  # after an error, the program up to there
     error: TripyException | None
     checks: list[Check]
-    findings: list[Finding]
+    notes: list[Note]
     places: list[Place]
     examples: list[AnyArray | None]
     returns_sequence: bool
@@ -90,8 +90,8 @@ def trace_function(
     except TripyException as raised:
         error = raised
         trace = Trace.of(name, arguments.inputs, _loose_ends(recording.results), weights, strict=False)
-    findings, is_sequence = list(recording.findings.values()), isinstance(returned, (list, tuple))
+    notes, is_sequence = list(recording.notes.values()), isinstance(returned, (list, tuple))
     submodules = [Submodule.of(*each) for each in recording.module_paths.values()]
     return Traced(
-        trace, error, recording.checks, findings, arguments.places, arguments.examples, is_sequence, entry, submodules
+        trace, error, recording.checks, notes, arguments.places, arguments.examples, is_sequence, entry, submodules
     )

@@ -64,10 +64,7 @@ def read_inspection(data: Any) -> tuple[list[EngineLayer], list[str] | None]:
     An engine that was built without detailed verbosity has layers with a name and nothing else.
     """
     data = {"Layers": data} if isinstance(data, list) else data
-    try:
-        engine = msgspec.convert(data, _Engine)
-    except msgspec.ValidationError as error:
-        raise ValueError(str(error)) from None
+    engine = msgspec.convert(data, _Engine)
     ports = engine.io_tensors or engine.bindings
     names = [port if isinstance(port, str) else port.name for port in ports] if ports else None
     return list(map(_layer, engine.layers, data["Layers"])), names

@@ -44,13 +44,11 @@ def _check_taps(op: Op, window: Shape, elements: int, channels: int = 1) -> None
     limits.check_work(op, math.prod(window) * max(one_pass, elements * channels))
 
 
-def _grouped(x: Array, groups: int) -> Array:
-    """(batch, groups, channels in a group, positions)"""
-    return x.reshape(x.shape[0], groups, x.shape[1] // groups, math.prod(x.shape[2:]))
-
-
-def _biased(result: Array, bias: Array | None) -> Array:
-    return result if bias is None else result + floats(bias).reshape((-1,) + (1,) * (result.ndim - 2))
+def biased(result: Array, bias: Array | None) -> Array:
+    """Adds to each channel, in place."""
+    if bias is not None:
+        result += floats(bias).reshape((-1,) + (1,) * (result.ndim - 2))
+    return result
 
 
 def convolution(op: Op, shape: Shape, x: Array, kernel: Array, bias: Array | None = None) -> Array:
@@ -70,21 +68,18 @@ def convolution(op: Op, shape: Shape, x: Array, kernel: Array, bias: Array | Non
         some_weights = weights[..., start : start + at_once].reshape(groups, shape[1] // groups, depth)
         return some_weights @ stack.reshape(shape[0], groups, depth, positions)
 
-    result: Array = functools.reduce(operator.iadd, map(product, range(0, len(parts), at_once))).reshape(shape)
-    if bias is not None:
-        result += floats(bias).reshape((-1,) + (1,) * (len(shape) - 2))
-    return result
+    return biased(functools.reduce(operator.iadd, map(product, range(0, len(parts), at_once))).reshape(shape), bias)
 
 
 def deconvolution(op: Op, shape: Shape, x: Array, kernel: Array, bias: Array | None = None) -> Array:
     _check_taps(op, kernel.shape[2:], x.size, kernel.shape[1])
     groups, result = op.attrs["groups"], _padded(op, np.zeros(shape, np.float32))
-    source = _grouped(floats(x), groups)
+    source = floats(x).reshape(x.shape[0], groups, x.shape[1] // groups, math.prod(x.shape[2:]))
     for tap, part in _taps(op, kernel.shape[2:], x.shape[2:]):
         weights = np.ascontiguousarray(kernel[tap], np.float32).reshape(groups, -1, kernel.shape[1])
         result[part] += (weights.swapaxes(1, 2) @ source).reshape(shape[:2] + x.shape[2:])
     starts = (0, 0, *op.attrs["pre_padding"])
-    return _biased(strided(result, starts, shape, (1,) * len(shape)), bias)
+    return biased(strided(result, starts, shape, (1,) * len(shape)), bias)
 
 
 def _pool(op: Op, shape: Shape, padded: Array, combine: np.ufunc) -> Any:

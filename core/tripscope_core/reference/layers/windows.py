@@ -8,7 +8,7 @@ from tripscope_core.base.dtypes import Array
 from tripscope_core.reference import limits
 from tripscope_core.reference.layers.declaring import as_first, primitive, run, variant
 from tripscope_core.reference.numerics import floats
-from tripscope_core.reference.spatial import pad
+from tripscope_core.reference.spatial import biased, pad
 from tripscope_core.trace import prims as p
 from tripscope_core.trace.graph import Op, Shape
 from tripscope_core.trace.shape_rules import RULES, Facts, SymbolicShape, stated
@@ -34,8 +34,7 @@ def _deconvolve(op: Op, x: Array, kernel: Array, bias: Array | None = None) -> A
     """Negative padding, which is how the parser writes `output_padding`, adds elements that only the bias reaches."""
     before, after = np.array(op.attrs["pre_padding"]), np.array(op.attrs["post_padding"])
     inner = variant(op, op.prim, pre_padding=before.clip(0).tolist(), post_padding=after.clip(0).tolist())
-    result = pad(op, run(inner, x, kernel), (-before).clip(0), (-after).clip(0))
-    return result if bias is None else result + floats(bias).reshape((-1,) + (1,) * len(before))
+    return biased(pad(op, run(inner, x, kernel), (-before).clip(0), (-after).clip(0)), bias)
 
 
 def _padded(prim: p.Prim) -> p.Prim:

@@ -44,7 +44,7 @@ class TracedFunction(Model):
         return TracedFunction(self._lowering.for_target(target))
 
     def own_findings(self) -> list[Finding]:
-        return [Finding.of_kind(*note) for note in self._traced.findings] + super().own_findings()
+        return [Finding.of_kind(*note) for note in self._traced.notes] + super().own_findings()
 
     def _explaining(self, make: Callable[[], object]) -> None:
         """Adds the lesson to what the lowering refuses on TensorRT's behalf."""
