@@ -4,6 +4,9 @@ from collections.abc import Sequence
 
 from tripscope_core.base.origins import NO_STACK, Origin, Stack, current_stack
 
+LONGEST_QUOTE = 2000  # characters
+_MOST_QUOTED = 10
+
 
 class TripyException(Exception):
     """A program or an input that cannot be traced, lowered or run.
@@ -22,12 +25,15 @@ class TripyException(Exception):
         return self.stack.lines
 
 
+def quoting(summary: str, messages: Sequence[str]) -> str:
+    """Our summary, and beneath it the first of TensorRT's own messages."""
+    return "\n".join([summary, *(f"TensorRT: {message[:LONGEST_QUOTE]}" for message in messages[:_MOST_QUOTED])])
+
+
 class Unbuildable(TripyException):
     """An op that TensorRT cannot build. `fault` names the kind of limit, and `said` is TensorRT's own text."""
 
     def __init__(self, summary: str, origins: Sequence[Origin], fault: str = "", said: str = "") -> None:
         self.summary, self.fault, self.said = summary, fault, said
         self.call = origins[0].call.name if origins else "an op"
-        super().__init__(
-            f"{summary}\nTensorRT: {said}" if said else summary, origins[0].call.stack if origins else NO_STACK
-        )
+        super().__init__(quoting(summary, [said] if said else []), origins[0].call.stack if origins else NO_STACK)

@@ -12,6 +12,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import IO
 
 from tripscope_core.base.origins import Stack
@@ -176,7 +177,7 @@ class Builder:
         error = self._failure(target, f"TensorRT's builder crashed ({how}).", messages, "crashed", number)
         if number == signal.SIGFPE and (op := self._network().suspect_division()):
             guess = "It does that on dividing an integer constant by 0, most likely here."
-            return error.reworded(f"{error.summary} {guess}", op.stack)
+            return replace(error, summary=f"{error.summary} {guess}", stack=op.stack)
         return error
 
     def _failure(

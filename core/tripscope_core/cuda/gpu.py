@@ -14,6 +14,8 @@ from tripscope_core.cuda.bindings import chosen
 from tripscope_core.cuda.choice import RTX, briefly, install_advice, needed_cuda
 from tripscope_core.cuda.targets import RTX_CAPABILITIES, dotted
 
+OUT_OF_MEMORY = "The GPU is out of memory. Use smaller shapes or bounds, or free what other models hold."
+
 
 def _fault_of_cupy() -> str | None:
     try:
@@ -37,7 +39,7 @@ def missing() -> str | None:
         has = dotted(device.cuda)
         return f"the NVIDIA driver is too old: it supports CUDA {has}, and TensorRT-RTX needs {needed} ({advice})"
     fault = _fault_of_cupy()
-    return fault and f"{fault} ({advice})"
+    return f"{fault} ({advice})" if fault else None
 
 
 def cupy() -> Any:
@@ -49,20 +51,14 @@ def cupy() -> Any:
 def explained(error: Exception) -> TripyException | None:
     """What to tell the user, if the error is the GPU's."""
     cuda = cupy().cuda
-    if isinstance(error, cuda.memory.OutOfMemoryError):
-        return out_of_memory(str(error))
-    if isinstance(error, (cuda.runtime.CUDARuntimeError, cuda.driver.CUDADriverError)):
-        return out_of_memory(str(error)) if is_out_of_memory(str(error)) else TripyException(f"CUDA failed: {error}")
-    return None
+    is_cudas = isinstance(error, (cuda.runtime.CUDARuntimeError, cuda.driver.CUDADriverError))
+    if isinstance(error, cuda.memory.OutOfMemoryError) or (is_cudas and is_out_of_memory(str(error))):
+        return TripyException(f"{OUT_OF_MEMORY}\n{error}")
+    return TripyException(f"CUDA failed: {error}") if is_cudas else None
 
 
 def is_out_of_memory(message: str) -> bool:
     return "outofmemory" in message.lower().replace(" ", "").replace("_", "")
-
-
-def out_of_memory(detail: str) -> TripyException:
-    advice = "Use smaller shapes or bounds, or free what other models hold"
-    return TripyException(f"The GPU is out of memory. {advice}.\n{detail}")
 
 
 class DeviceArray(NamedTuple):

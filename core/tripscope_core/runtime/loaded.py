@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from tripscope_core.base import dtypes
-from tripscope_core.base.errors import TripyException
+from tripscope_core.base.errors import TripyException, quoting
 from tripscope_core.cuda import gpu
 from tripscope_core.cuda.bindings import DTYPES, is_rtx, logged_errors, logger, product_name, tensorrt
 from tripscope_core.listing.inspection import read_inspection
@@ -47,8 +47,7 @@ def plan_digest(plan: mmap.mmap) -> str:
 
 
 def failure(summary: str, errors: list[str]) -> TripyException:
-    said = "\n".join(f"TensorRT: {message[:2000]}" for message in errors[:10])
-    return gpu.out_of_memory(said) if gpu.is_out_of_memory(said) else TripyException(f"{summary}\n{said}".rstrip())
+    return TripyException(quoting(gpu.OUT_OF_MEMORY if any(map(gpu.is_out_of_memory, errors)) else summary, errors))
 
 
 @contextmanager

@@ -100,7 +100,7 @@ def _explain(model: Model, error: BuildError, cases: Sequence[Case], note: str =
     taught, compilation = teach(cases, note), model.compilation()
     assert compilation.build
     stack = taught.stack if taught.stack.frames else compilation.entry
-    compilation.build.error = error.reworded(error.summary, stack, taught.text)
+    compilation.build.error = replace(error, stack=stack, explanation=taught.text)
     model.adopt(taught)
 
 
