@@ -115,9 +115,8 @@ class Builder:
         except OSError as error:
             return engine._replace(cannot_run=f"no process could be started to try it ({error.strerror})")
         if not said["done"]:
-            lines = [line.removeprefix("TensorRT: ") for error in said["error"] for line in error.splitlines()]
-            lines = lines or [f"Its process ended with {child.how_it_ended(status)}.", *said["printed"][-1:]]
-            cause = " ".join(map(bare_cause, lines[:2])).removesuffix(".")
+            errors = said["error"] or [f"Its process ended with {child.how_it_ended(status)}.", *said["printed"][-1:]]
+            cause = " ".join(map(bare_cause, errors[:2])).removesuffix(".")
             return engine._replace(cannot_run=f"the engine for {engine.target} does not load on this GPU ({cause})")
         return with_inspected_layers(engine, said["layers"][-1])
 

@@ -9,7 +9,7 @@ from tripscope_core.base.errors import TripyException
 from tripscope_core.building.child import receive_job
 from tripscope_core.building.messages import say
 from tripscope_core.cuda.bindings import product_name
-from tripscope_core.runtime.loaded import LoadedEngine
+from tripscope_core.runtime.loaded import EngineError, LoadedEngine
 
 
 def main() -> None:
@@ -20,6 +20,9 @@ def main() -> None:
             engine.new_context("running")
         say("layers", engine.inspect())
         say("done", product_name())
+    except EngineError as error:
+        for message in (error.summary, *error.messages):
+            say("error", message)
     except TripyException as error:
         say("error", error.message)
     os._exit(0)  # nothing is worth tearing down

@@ -46,8 +46,13 @@ def plan_digest(plan: mmap.mmap) -> str:
     return f"{len(plan)}-{checksum:08x}"
 
 
-def failure(summary: str, errors: list[str]) -> TripyException:
-    return TripyException(quoting(gpu.OUT_OF_MEMORY if any(map(gpu.is_out_of_memory, errors)) else summary, errors))
+class EngineError(TripyException):
+    """TensorRT could not load or run an engine. `messages` are its own errors."""
+
+    def __init__(self, summary: str, messages: list[str]) -> None:
+        self.summary = gpu.OUT_OF_MEMORY if any(map(gpu.is_out_of_memory, messages)) else summary
+        self.messages = messages
+        super().__init__(quoting(self.summary, messages))
 
 
 @contextmanager
@@ -96,10 +101,10 @@ class LoadedEngine:
             try:
                 self._runtime = trt.Runtime(logger())
             except TypeError:  # the library gave the bindings no runtime
-                raise failure(f"{product_name()} could not start on this GPU.", errors) from None
+                raise EngineError(f"{product_name()} could not start on this GPU.", errors) from None
             self.engine = self._runtime.deserialize_cuda_engine(plan)
         if self.engine is None:
-            raise failure(" ".join([f"{product_name()} could not load the engine.", *self._faults(plan)]), errors)
+            raise EngineError(" ".join([f"{product_name()} could not load the engine.", *self._faults(plan)]), errors)
         self.inputs: dict[str, Port] = {}
         self.outputs: dict[str, Port] = {}
         for name in map(self.engine.get_tensor_name, range(self.engine.num_io_tensors)):
@@ -149,7 +154,7 @@ class LoadedEngine:
         with logged_errors() as errors:
             context = create() if config is None else create(config)
         if context is None:
-            raise failure(f"{product_name()} could not prepare the engine for this GPU.", errors)
+            raise EngineError(f"{product_name()} could not prepare the engine for this GPU.", errors)
         return Context(context, config, self.engine, self._runtime)
 
     def layer_names(self) -> list[str]:

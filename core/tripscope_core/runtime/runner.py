@@ -18,7 +18,7 @@ from tripscope_core.base.errors import TripyException
 from tripscope_core.cuda import gpu
 from tripscope_core.cuda.bindings import implement
 from tripscope_core.cuda.gpu import AnyArray, DeviceArray
-from tripscope_core.runtime.loaded import LoadedEngine, Port, Purpose, failure, on_gpu
+from tripscope_core.runtime.loaded import EngineError, LoadedEngine, Port, Purpose, on_gpu
 
 _ALIGNMENT = 256
 _FAILED = "The engine could not run on these inputs."
@@ -116,7 +116,7 @@ class Runner:
         if not self.context.execute_async_v3(stream.ptr):
             self._sizes = None
             lacks = [each.error for each, _ in self._growing.values() if each.error]
-            raise lacks[0] if lacks else failure(_FAILED, errors)
+            raise lacks[0] if lacks else EngineError(_FAILED, errors)
 
     def _bind(self, port: Port, memory: Any) -> Any:
         address = memory.ctypes.data if port.on_host else memory.data.ptr
@@ -144,12 +144,12 @@ class Runner:
     def _output_shapes(self, shapes: Sequence[tuple[int, ...]], errors: list[str]) -> list[tuple[int, ...]]:
         for port, shape in zip(self._inputs, shapes, strict=True):
             if not self.context.set_input_shape(port.name, shape):
-                raise failure(f"The engine does not take the shape {shape} for {port.name!r}.", errors)
+                raise EngineError(f"The engine does not take the shape {shape} for {port.name!r}.", errors)
         found = [self.context.get_tensor_shape(port.name) for port in self._outputs]
         try:
             return [tuple(each) for each in found]
         except ValueError:  # sizes that do not fit together give a rank of -1
-            raise failure(_FAILED, errors) from None
+            raise EngineError(_FAILED, errors) from None
 
     def _new_output(self, port: Port, shape: tuple[int, ...]) -> Any:
         if -1 not in shape and port.name not in self._growing:

@@ -13,7 +13,7 @@ from tripscope import tp
 from tripscope.command.main import main
 from tripscope.timing.inputs import made_up, plan_sweep, specs_of
 from tripscope_core.cuda import gpu
-from tripscope_core.runtime.loaded import RTX_MAGIC, failure
+from tripscope_core.runtime.loaded import RTX_MAGIC, EngineError
 
 SHAPE = (4, 16, 64)
 
@@ -152,8 +152,8 @@ def test_with_no_gpu_each_way_to_run_says_what_to_do_and_the_exploration_lives_o
 
 
 def test_running_out_of_memory_is_told_from_other_failures():
-    assert "out of memory" in failure("It failed.", ["Error Code 2: OutOfMemory (1 GB requested)"]).message
-    assert failure("It failed.", ["Error Code 3"]).message == "It failed.\nTensorRT: Error Code 3"
+    assert "out of memory" in EngineError("It failed.", ["Error Code 2: OutOfMemory (1 GB requested)"]).message
+    assert EngineError("It failed.", ["Error Code 3"]).message == "It failed.\nTensorRT: Error Code 3"
 
 
 def test_the_profiling_notebook_runs_anywhere(tmp_path, monkeypatch, capsys):
