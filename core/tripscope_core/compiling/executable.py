@@ -1,7 +1,6 @@
 """`tp.compile`, and the Executable that it returns."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from tripscope_core.base.arguments import describe, type_checked
@@ -59,20 +58,18 @@ class Executable:
         given = zip(self.input_infos.items(), find_inputs(self._places, args, kwargs), strict=True)
         inputs = [_evaluated_input(name, info, value) for (name, info), value in given]
         check_inputs(self.input_infos, inputs)
-        outputs = self._interpret(inputs) if self._cannot_run else self._compilation.run(inputs, self.stream._cupy)
-        tensors = tuple(wrap(new_constant(output, "gpu", "evaluated")) for output in outputs)
+        tensors = tuple(wrap(new_constant(output, "gpu", "evaluated")) for output in self._run(inputs))
         return tensors if self._returns_sequence else tensors[0]
 
-    @cached_property
-    def _cannot_run(self) -> str | None:
-        return gpu.missing() or self._compilation.engine().cannot_run
-
-    def _interpret(self, inputs: Sequence[gpu.AnyArray]) -> list[gpu.AnyArray]:
+    def _run(self, inputs: Sequence[gpu.AnyArray]) -> Sequence[gpu.AnyArray]:
+        obstacle = gpu.missing() or self._compilation.engine().cannot_run
+        if not obstacle:
+            return self._compilation.run(inputs, self.stream._cupy)
         graph = self._compilation.module.graph
         if not self._announced:
             self._announced = True
-            logger.info(f"{graph.name} runs on the interpreter, not as an engine, because {self._cannot_run}.")
-        return list(interpret(graph, list(map(gpu.to_host, inputs))))
+            logger.info(f"{graph.name} runs on the interpreter, not as an engine, because {obstacle}.")
+        return interpret(graph, list(map(gpu.to_host, inputs)))
 
     @property
     def serialized_tensorrt_engine(self) -> bytes:
