@@ -73,7 +73,7 @@ class Compilation:
 
     def options_as_built(self) -> Options:
         """With the target that the latest build ended on, whether it gave an engine or an error."""
-        outcome = self.build and (self.build.engine or self.build.error)
+        outcome = (self.build.engine or self.build.error) if self.build else None
         return self.options._replace(target=outcome.target) if outcome else self.options
 
     def loaded(self) -> LoadedEngine:

@@ -47,7 +47,8 @@ def write(path: StrPath, compilation: ModuleCompilation, places: Sequence[Place]
     with replacing(path) as file:  # one weight at a time, so as never to hold them all twice
         file.write(f'{json.dumps(head)[:-1]}, "weights": {{'.encode())
         for index, (name, data) in enumerate(compilation.module.weights.items()):
-            file.writelines([f'{", " * bool(index)}{json.dumps(name)}: "'.encode(), base64.b64encode(data.data), b'"'])
+            separator = ", " if index else ""
+            file.writelines([f'{separator}{json.dumps(name)}: "'.encode(), base64.b64encode(data.data), b'"'])
         file.write(b"}}\n")
 
 

@@ -43,7 +43,8 @@ class Fetcher:
     def __init__(self, source: str | int, of_dtype: bool = False) -> None:
         self.source = source
         self.of_dtype = of_dtype
-        self.label = (source if isinstance(source, str) else f"return[{source}]") + ".dtype" * of_dtype
+        name = source if isinstance(source, str) else f"return[{source}]"
+        self.label = f"{name}.dtype" if of_dtype else name
 
     @property
     def dtype(self) -> "Fetcher":
@@ -123,7 +124,7 @@ class OneOf(Constraint):
 
     def evaluate(self, values: Values) -> Verdict:
         label, listed = self.parts[0].label, ", ".join(map(str, self._options))
-        demand = f"{label} must be {'one of ' * (len(self._options) > 1)}{listed}"
+        demand = f"{label} must be one of {listed}" if len(self._options) > 1 else f"{label} must be {listed}"
         return self._test(values[label] in self._options, values, demand)
 
     def __str__(self) -> str:

@@ -67,9 +67,10 @@ class Case:
         """What to do about a call that failed its requirements."""
         inputs, peers, notes = self._contract.inputs, self._contract.peers, []
         numbers = {peer: arguments[peer] for peer in peers if not isinstance(arguments[peer], Tensor)}
-        for tensor in [arguments[peer] for peer in peers if peer not in numbers][:1]:
-            unfit = [number for number in numbers.values() if number_dtype(number, tensor.dtype) is not tensor.dtype]
-            notes = [f"A Python {type(number).__name__} is not cast to {tensor.dtype}." for number in unfit[:1]]
+        if len(numbers) == 1:
+            (number,), (tensor,) = numbers.values(), (arguments[peer] for peer in peers if peer not in numbers)
+            if number_dtype(number, tensor.dtype) is not tensor.dtype:
+                notes.append(f"A Python {type(number).__name__} is not cast to {tensor.dtype}.")
 
         def step(fetcher: Fetcher, to: dtypes.dtype) -> str:
             source = str(fetcher.source)
@@ -110,7 +111,7 @@ class Case:
 
 
 class Contract:
-    """An op's two constraints. A Python number among the `peers` takes the dtype of a tensor among them."""
+    """An op's two constraints. If one of the two `peers` is a Python number, it takes the other's dtype."""
 
     def __init__(self, parameters: Parameters, requires: Constraint, guarantees: Constraint, peers: Sequence[str]):
         self.parameters, self.requires, self.guarantees, self.peers = parameters, requires, guarantees, peers
@@ -153,7 +154,9 @@ class Contract:
 
     def options(self, fetcher: Fetcher) -> Sequence[Any]:
         default = self.parameters.defaults.get(str(fetcher.source), NotImplemented)
-        return (True, False) if isinstance(default, bool) else (*dtypes.ALL, *[None] * (default is None))
+        if isinstance(default, bool):
+            return True, False
+        return (*dtypes.ALL, None) if default is None else dtypes.ALL
 
     def _results(self, key: _Key) -> list[_Key]:
         candidates = itertools.product(dtypes.ALL, repeat=len(self.returns)) if self.accepts(key) else ()
@@ -162,7 +165,9 @@ class Contract:
     def result_text(self, key: _Key) -> str | None:
         """The dtypes that a call gives, empty if the constraints leave them open, or None if it is refused."""
         results = self._results(key)
-        return None if not results else ", ".join(map(str, results[0])) * (len(results) == 1)
+        if not results:
+            return None
+        return ", ".join(map(str, results[0])) if len(results) == 1 else ""
 
     def table(self) -> list[dict[str, Any]]:
         """Every accepted combination of dtypes, with the dtypes of the results, keyed by the fetchers' labels."""

@@ -29,11 +29,8 @@ def _checked_call(contract: Contract, call: Call, function: Callable[..., R], ar
     try:
         if not case.required.passed:
             words = wording(call, list(contract.parameters.signature.parameters), arguments, contract.is_reflected)
-            why = (
-                case.required.why
-                if words.heading == call.name and "." in call.name
-                else words.reworded(case.required.why)
-            )
+            is_function = words.heading == call.name and "." in call.name  # whose parameters the user knows by name
+            why = case.required.why if is_function else words.reworded(case.required.why)
             mend = case.mend(arguments, words)
             raise TripyException(f"{words.heading}: {why}.\n{mend}")
         result = function(*args, **kwargs)

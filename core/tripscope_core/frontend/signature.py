@@ -98,23 +98,25 @@ class Arguments:
         return wrap(op.result, DimensionSize if isinstance(info, DimensionInputInfo) else Tensor)
 
 
+def _has_key(container: Any, key: Any) -> bool:
+    if isinstance(container, (list, tuple)):
+        return key in range(len(container))
+    return isinstance(container, Mapping) and key in container
+
+
 def find_inputs(places: Sequence[Place], args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Any]:
     """What a call gives for each input. Its parameters are the arguments that held inputs when tracing."""
     names = list(dict.fromkeys(place.argument for place in places))
     given = dict(zip(names, args, strict=False))
     if len(args) > len(names) or given.keys() & kwargs.keys() or given.keys() | kwargs.keys() != set(names):
-        got = f"{len(args)} by position" + f" and {list(kwargs)} by name" * bool(kwargs)
-        raise TripyException(f"Expected the arguments ({', '.join(names)}), but got {got}.")
+        by_name = f" and {list(kwargs)} by name" if kwargs else ""
+        raise TripyException(f"Expected the arguments ({', '.join(names)}), but got {len(args)} by position{by_name}.")
     given |= kwargs
     found = []
     for argument, keys in places:
         value = given[argument]
         for key in keys:
-            if not (
-                key in value
-                if isinstance(value, Mapping)
-                else isinstance(value, (list, tuple)) and key in range(len(value))
-            ):
+            if not _has_key(value, key):
                 raise TripyException(f"The argument {argument!r} must hold a tensor at {list(keys)}.")
             value = value[key]
         found.append(value)

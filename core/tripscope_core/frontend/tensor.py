@@ -87,7 +87,8 @@ class Tensor:
     @property
     def name(self) -> str:
         value = self._value
-        return value.name or f"%t{value.op.origins[0].serial}" + "_1" * (value is not value.op.result)
+        suffix = "" if value is value.op else "_1"
+        return value.name or f"%t{value.op.origins[0].serial}{suffix}"
 
     @name.setter
     def name(self, name: str) -> None:
@@ -147,7 +148,7 @@ class Tensor:
     def __repr__(self) -> str:
         array = self._shown()
         values = np.array2string(array, separator=", ", prefix="tensor(")
-        remark = "  # as if the inputs were all ones" * self._value.from_input
+        remark = "  # as if the inputs were all ones" if self._value.from_input else ""
         return f"tensor({values}, dtype={self.dtype}, loc={self.device}, shape={array.shape}){remark}"
 
     def __dlpack_device__(self) -> tuple[int, int]:

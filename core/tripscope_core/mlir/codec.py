@@ -124,8 +124,8 @@ class Codec:
         if found is None:
             # MLIR counts columns from 1.
             spans = [ir.Location.file(f.file, f.line, f.column + 1, f.end_line, f.end_column + 1) for f in frames]
-            found = ir.Location.callsite(spans[0], spans[1:]) if spans[1:] else spans[0] if spans else None
-            found = self._stacks[frames] = found or ir.Location.unknown()
+            innermost, *callers = spans or [ir.Location.unknown()]
+            found = self._stacks[frames] = ir.Location.callsite(innermost, callers) if callers else innermost
         return found
 
 

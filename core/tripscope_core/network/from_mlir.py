@@ -69,19 +69,18 @@ class GraphNetwork(Network):
 
     def _refuse_unbounded_sizes(self) -> None:
         for index, op in enumerate(self.graph.inputs):
-            if self.definition.get_input(index).is_shape_tensor and not isinstance(
-                op.attrs["info"], DimensionInputInfo
-            ):
-                users = [each for each in self.graph.ops if op in each.operands and each.prim is not p.SHAPE]
-                raise [*users, op][0].error(
+            has_bounds = isinstance(op.attrs["info"], DimensionInputInfo)
+            if self.definition.get_input(index).is_shape_tensor and not has_bounds:
+                users = (each for each in self.graph.ops if op in each.operands and each.prim is not p.SHAPE)
+                raise next(users, op).error(
                     f"The values of the input {op.attrs['name']!r} decide a shape, so TensorRT needs their bounds. "
                     "Make it a tp.DimensionInputInfo."
                 )
 
     def suspect_division(self) -> Op | None:
-        ops = self.graph.ops
-        divisions = [op for op in ops if op.prim in (p.DIV, p.FLOOR_DIV) and not op.from_input]
-        return next(iter([*filter(divides_by_zero, ops), *divisions]), None)
+        divisions = [op for op in self.graph.ops if op.prim in (p.DIV, p.FLOOR_DIV)]
+        suspects = [op for op in divisions if divides_by_zero(op)] or [op for op in divisions if not op.from_input]
+        return suspects[0] if suspects else None
 
 
 class ModuleBlueprint:

@@ -76,6 +76,6 @@ def attempt(op: Op, shape: tuple[Any, ...], operands: Sequence[Any]) -> Any:
         return None
     try:
         placed = _placed(op, shape, operands)
-        return placed and KERNELS[op.prim](op, shape, *placed).astype(op.dtype.numpy, copy=False)
+        return KERNELS[op.prim](op, shape, *placed).astype(op.dtype.numpy, copy=False) if placed else None
     except MemoryError:
         return None

@@ -49,7 +49,7 @@ def _picked(prim: p.Prim, source: Contents, parameters: list[Facts], count: int)
     """What a gather or a slice with known parameters takes from a vector."""
     ints = [[each for each in facts.contents or () if isinstance(each, int)] for facts in parameters]
     if prim is p.GATHER:
-        indices = [index + len(source) * (index < 0) for index in ints[0]]
+        indices = [index + len(source) if index < 0 else index for index in ints[0]]
     else:
         indices = [start + stride * step for start in ints[0] for stride in ints[2] for step in range(count)]
     is_known = len(indices) == count and all(0 <= index < len(source) for index in indices)

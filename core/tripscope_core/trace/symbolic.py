@@ -52,7 +52,9 @@ class Sym:
     def __repr__(self) -> str:
         text = ""
         for atoms, coefficient in sorted(self.terms.items(), key=lambda term: (not term[0], term[0])):
-            factors = [str(abs(coefficient))] * (abs(coefficient) != 1 or not atoms) + [atom.text for atom in atoms]
+            factors = [atom.text for atom in atoms]
+            if abs(coefficient) != 1 or not atoms:
+                factors.insert(0, str(abs(coefficient)))
             text += ("-" if coefficient < 0 else "+") + "*".join(factors)
         return text.removeprefix("+")
 
@@ -128,15 +130,19 @@ def differ(a: Dim, b: Dim) -> bool:
 
 def maximum(a: Dim, b: Dim) -> Dim:
     gap = a - b
-    if low(gap) >= 0 or high(gap) <= 0:
-        return a if low(gap) >= 0 else b
+    if low(gap) >= 0:
+        return a
+    if high(gap) <= 0:
+        return b
     return symbol(f"max({a},{b})", max(low(a), low(b)), max(high(a), high(b)))
 
 
 def minimum(a: Dim, b: Dim) -> Dim:
     gap = a - b
-    if low(gap) >= 0 or high(gap) <= 0:
-        return b if low(gap) >= 0 else a
+    if low(gap) >= 0:
+        return b
+    if high(gap) <= 0:
+        return a
     return symbol(f"min({a},{b})", min(low(a), low(b)), min(high(a), high(b)))
 
 

@@ -38,6 +38,11 @@ def _one_line(text: str) -> str:
     return text if text.isprintable() else repr(text)[1:-1]
 
 
+def _listed(items: list[str]) -> list[str]:
+    """A line for each item, with a comma after all but the last."""
+    return [f"    {item}," for item in items[:-1]] + [f"    {item}" for item in items[-1:]]
+
+
 class Trace:
     """`str()` gives the text that nvtripy prints."""
 
@@ -80,12 +85,10 @@ class Trace:
         """Each line of the text, with the op or input that it defines."""
         name, inputs, ops, outputs = self.graph
         lines: list[tuple[str, Op | None]] = [(f"def {name}(" if inputs else f"def {name}() -> (", None)]
-        for index, op in enumerate(inputs, 1):
-            lines.append((f"    {self._typed(op.result)} : {op.attrs['info']}{',' * (index < len(inputs))}", op))
+        lines += zip(_listed([f"{self._typed(op)} : {op.attrs['info']}" for op in inputs]), inputs, strict=True)
         if inputs:
             lines.append((") -> (", None))
-        for index, value in enumerate(outputs, 1):
-            lines.append((f"    {self._typed(value)}{',' * (index < len(outputs))}", None))
+        lines += [(text, None) for text in _listed([self._typed(value) for value in outputs])]
         lines.append(("):", None))
         lines += [(f"    {self._statement(op)}", op) for op in ops]
         lines.append((f"    return {', '.join(self.names[value] for value in outputs)}", None))

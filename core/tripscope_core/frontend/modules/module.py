@@ -165,7 +165,8 @@ class Module:
     def __repr__(self) -> str:
         lines = [f"{name}: {each.dtype}{list(_shape(each))}," for name, each in self.named_parameters()]
         lines += [line for name, child in self.named_children() for line in f"{name}: {child!r},".split("\n")]
-        return "\n    ".join([f"{type(self).__name__}(", *lines]) + "\n" * bool(lines) + ")"
+        body = "".join(f"    {line}\n" for line in lines)
+        return f"{type(self).__name__}(\n{body})" if body else f"{type(self).__name__}()"
 
 
 class Sequential(Module):

@@ -21,7 +21,7 @@ _REDUCIBLE = (*FLOATS, *INDICES)
 def _reduce(prim: p.Prim, input: Tensor, dim: Axes, keepdim: bool) -> Tensor:
     axes = axes_of(dim, input.rank)
     if input.rank:
-        rank = input.rank - len(axes) * (not keepdim)
+        rank = input.rank if keepdim else input.rank - len(axes)
         return emit(prim, [input], input.dtype, rank, dim=axes, keepdim=keepdim) if axes else input
     with because("give the scalar a dim to reduce"):
         vector = unsqueeze(input, 0)

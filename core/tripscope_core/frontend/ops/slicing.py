@@ -71,11 +71,10 @@ def _window(item: slice, length: Size) -> tuple[Size, Size, Size]:
             raise error("the step of a slice cannot be 0.")
         _note_low_bound(min([0, *(each for each in (start, stop) if isinstance(each, int))]), length)
     last = None if forward else length - 1
-    start = (
-        _by_sign(step, 0, last)
-        if start is None
-        else _most(_least(_from_start(start, length), _by_sign(step, length, last)), 0)
-    )
+    if start is None:
+        start = _by_sign(step, 0, last)
+    else:
+        start = _most(_least(_from_start(start, length), _by_sign(step, length, last)), 0)
     stop = _by_sign(step, length, -1) if stop is None else _least(_from_start(stop, length), length)
     span = stop - start
     return start, _most(span if forward and step == 1 else -(span // -step), 0), step
@@ -89,7 +88,7 @@ def _expand_ellipsis(items: list[Any], rank: int) -> list[Any]:
     count = sum(item is not None for item in items)
     ellipses = [position for position, item in enumerate(items) if item is ...]
     if count > rank:
-        counted = " (`...` counts as one)" * bool(ellipses)
+        counted = " (`...` counts as one)" if ellipses else ""
         raise error(f"{count} indices{counted} are too many for a tensor of rank {rank}.")
     if len(ellipses) > 1:
         raise error("only one `...` is allowed.")

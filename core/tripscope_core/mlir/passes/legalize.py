@@ -109,9 +109,8 @@ def dequantize_by_one(op: Op, rewriter: Rewriter) -> Replacement:
 @rule([p.DEQUANTIZE], "dequantize ahead of time, because TensorRT packs int4 values in pairs")
 def odd_int4_constant(op: Op, rewriter: Rewriter) -> Replacement:
     data = op.operands[0].data
-    return (
-        evaluate.match(op, rewriter) if data is not None and data.dtype == dtypes.int4.numpy and data.size % 2 else None
-    )
+    is_odd = data is not None and data.dtype == dtypes.int4.numpy and data.size % 2 == 1
+    return evaluate.match(op, rewriter) if is_odd else None
 
 
 def _as_bool(value: Value) -> Value | None:

@@ -64,20 +64,20 @@ def read_back(network: Network) -> Readback:
             exits[whole].append(index)
 
     values: dict[str, Value] = {definition.get_input(index).name: op for index, op in enumerate(inputs)}
-    constructs: dict[Any, Construct] = {}
-    closed: dict[int, Value] = {}  # what each layer that leads out of a construct gives
     ops: list[Op] = []
+    constructs: dict[Any, Construct] = defaultdict(lambda: Construct(len(ops)))
+    closed: dict[int, Value] = {}  # what each layer that leads out of a construct gives
     read = []
     for index, (layer, whole) in enumerate(zip(layers, wholes, strict=True)):
         r = Reader(network, index, layer, values)
         if whole is None:
             results = _read(r)
-        elif (construct := constructs.setdefault(whole, Construct(len(ops)))) and r.kind not in CLOSERS:
-            results = construct.enter(r)
+        elif r.kind not in CLOSERS:
+            results = constructs[whole].enter(r)
         else:
             if index not in closed:
                 readers = [Reader(network, each, layers[each], values) for each in exits[whole]]
-                r.ops.append(construct.close(readers, ops, values))
+                r.ops.append(constructs[whole].close(readers, ops, values))
                 closed.update(zip(exits[whole], r.ops[-1].results, strict=True))
             results = [closed[index]]
             r.each(*SETTINGS.get(r.kind, []))
@@ -87,7 +87,6 @@ def read_back(network: Network) -> Readback:
         taken = list(r.input_names.values())
         read.append(NetworkLayer(layer.name, r.kind, taken, outputs, r.settings, r.source, r.ops))
     returned = [values[definition.get_output(index).name] for index in range(definition.num_outputs)]
-    outermost = (
-        _outermost({op for construct in constructs.values() for op in construct.inside}, ops) if constructs else ops
-    )
-    return Readback(Graph(network.name, inputs, outermost, returned), read)
+    if constructs:
+        ops = _outermost({op for construct in constructs.values() for op in construct.inside}, ops)
+    return Readback(Graph(network.name, inputs, ops, returned), read)

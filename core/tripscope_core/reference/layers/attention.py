@@ -37,11 +37,10 @@ def ROTARY_EMBEDDING(op: Op, shape: Shape, x: Array, cos: Array, sin: Array, pos
     """`x` has the dims (batch, heads, tokens, features)."""
     width, x = op.attrs["rotary_embedding_dim"] or shape[-1], floats(x)
     cos, sin = (floats(each if positions is None else each[positions])[:, None, :, : width // 2] for each in (cos, sin))
-    halves = (
-        (slice(0, width, 2), slice(1, width, 2))
-        if op.attrs["interleaved"]
-        else (slice(width // 2), slice(width // 2, width))
-    )
+    if op.attrs["interleaved"]:
+        halves = slice(0, width, 2), slice(1, width, 2)
+    else:
+        halves = slice(0, width // 2, 1), slice(width // 2, width, 1)
     first, second, result = x[..., halves[0]], x[..., halves[1]], x.copy()
     result[..., halves[0]], result[..., halves[1]] = cos * first - sin * second, sin * first + cos * second
     return result

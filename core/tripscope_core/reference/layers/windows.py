@@ -52,11 +52,8 @@ def _padded(prim: p.Prim) -> p.Prim:
         plain = explicit(op, x, *others)
         if prim is p.DECONVOLUTION:
             return _deconvolve(plain, x, *others)
-        if (
-            prim is p.AVG_POOLING
-            and op.attrs["padding_mode"] == "EXPLICIT_ROUND_UP"
-            and not op.attrs["avg_excludes_padding"]
-        ):
+        averages_padding = prim is p.AVG_POOLING and not op.attrs["avg_excludes_padding"]
+        if averages_padding and op.attrs["padding_mode"] == "EXPLICIT_ROUND_UP":
             # The padding that was asked for counts towards the average, and what rounding up adds does not.
             before, after = op.attrs["pre_padding"], op.attrs["post_padding"]
             added = np.subtract(plain.attrs["post_padding"], after).tolist()
