@@ -1,6 +1,7 @@
 """The one exception, which shows the user's line."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from tripscope_core.base.origins import NO_STACK, Origin, Stack, current_stack
 
@@ -23,6 +24,10 @@ class TripyException(Exception):
     @property
     def lines(self) -> list[tuple[str, int]]:
         return self.stack.lines
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """For a pool of processes. The default would call `__init__` with the whole text as its one argument."""
+        return Exception.__new__, (type(self), *self.args), vars(self)
 
 
 def quoting(summary: str, messages: Sequence[str]) -> str:

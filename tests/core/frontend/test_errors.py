@@ -1,5 +1,6 @@
 """Bad input gives a TripyException that names the cause and underlines the expression."""
 
+import pickle
 import sys
 
 import numpy as np
@@ -194,3 +195,15 @@ def test_without_tensorrt_the_lowering_stops_at_mlir(monkeypatch):
     assert "stops at MLIR" in x.error.message
     assert x.run(stage=list(x.stages)[-1])[0].tolist() == [1, 1]
     assert tp.compile(tp.exp, args=[floats(1)])(tp.zeros((1,)).eval()).tolist() == [1]
+
+
+@pytest.mark.parametrize(
+    "function",
+    [lambda a: a + 0.5, lambda a: tp.reshape(a, [1] * 9 + [4]), lambda a: a + tp.Tensor([1]) // tp.Tensor([0])],
+    ids=["traced", "lowered", "built"],
+)
+def test_an_error_can_be_sent_to_another_process(function):
+    with pytest.raises(tp.TripyException) as raised:
+        len(tp.compile(function, args=[indices(4)]).serialized_tensorrt_engine)
+    sent = pickle.loads(pickle.dumps(raised.value))
+    assert (type(sent), str(sent), sent.message) == (type(raised.value), str(raised.value), raised.value.message)
