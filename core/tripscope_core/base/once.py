@@ -17,7 +17,9 @@ class Once(Generic[Result]):
     Work that is interrupted or cancelled leaves nothing behind, so the next caller does it again.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, keeps_error: bool = True) -> None:
+        """Without `keeps_error`, failed work is done again too. It suits a cause that can pass, such as a full GPU."""
+        self._keeps_error = keeps_error
         self._future: Future[Result] = Future()
         self._working = threading.Lock()
 
@@ -29,6 +31,8 @@ class Once(Generic[Result]):
                     try:
                         self._future.set_result(make())
                     except TripyException as error:
+                        if not self._keeps_error:
+                            raise
                         self._future.set_exception(error)
         if failure := self.error:
             raise failure.with_traceback(None)

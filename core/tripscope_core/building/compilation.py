@@ -28,8 +28,8 @@ class Compilation:
         self.build: Build | None = None  # the latest attempt
         self.listeners: list[Callable[[], None]] = []  # called, from any thread, when a build starts or ends
         self._network, self._readback = Once[Network](), Once[Readback]()
-        self._runner, self._tapped = Once[Runner](), Once[Compilation]()
-        self._loaded = Once[LoadedEngine]()
+        self._loaded, self._runner = Once[LoadedEngine](keeps_error=False), Once[Runner](keeps_error=False)
+        self._tapped = Once[Compilation]()
         self._starting, self._running = threading.Lock(), threading.Lock()
 
     def network(self) -> Network:
