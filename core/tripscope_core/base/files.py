@@ -3,7 +3,6 @@
 import os
 import re
 import stat
-import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -57,8 +56,11 @@ def replacing(path: StrPath, sync: bool = True, private: bool = False) -> Iterat
 
     A `private` file is its owner's alone from the start, and replaces a link at `path` instead of following it.
     """
-    target = as_path(path) if private else Path(os.path.realpath(as_path(path)))
-    draft = target.parent / f".{uuid.uuid4().hex}.tmp"
+    try:
+        target = as_path(path) if private else Path(os.path.realpath(as_path(path)))
+    except ValueError as error:  # it has a character that no path can
+        raise TripyException(f"Could not write {str(path)!r}: {error}.") from None
+    draft = target.parent / f".{os.urandom(16).hex()}.tmp"
     try:
         if target.exists() and not target.is_file():
             raise TripyException(f"Could not write {path}: it is a folder, a pipe or a device.")

@@ -80,8 +80,9 @@ def _check_shapes(graph: Graph) -> None:
 
 def _restore(saved: dict[str, Any]) -> tuple[ModuleCompilation, list[Place], bool]:
     weights, options = saved["weights"], Options(*(saved["options"][name] for name in _SAVED_OPTIONS))
-    _require(type(options.optimization_level) is int and 0 <= options.optimization_level <= 5, "its options are wrong.")
-    _require(type(options.allow_tf32) is type(saved["returns_sequence"]) is bool, "a flag is neither true nor false.")
+    level, allow_tf32 = options.optimization_level, options.allow_tf32  # either may have been saved as 1 or as true
+    _require(isinstance(level, int) and 0 <= level <= 5 and isinstance(allow_tf32, int), "its options are wrong.")
+    _require(isinstance(saved["returns_sequence"], bool), "a flag is neither true nor false.")
     for name in weights:
         weights[name] = base64.b64decode(weights[name], validate=True)
     _check_text(saved["mlir"])

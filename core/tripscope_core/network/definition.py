@@ -27,7 +27,7 @@ class Options(NamedTuple):
         """Checks the user's arguments. `target` is whatever `find_target` takes. The rest is as configured."""
         if not (isinstance(level, int) and 0 <= level <= 5):
             raise TripyException(f"optimization_level must be an int from 0 to 5, not {level!r}.")
-        return cls(level, config.allow_tf32, None if target is None else buildable_target(target))
+        return cls(int(level), bool(config.allow_tf32), None if target is None else buildable_target(target))
 
 
 def buildable_target(name: object) -> GpuTarget:

@@ -46,6 +46,24 @@ def test_a_saved_executable_loads(tmp_path):
     assert_is_the_sample(tp.Executable.load(path))
 
 
+@pytest.mark.parametrize("flag", [1, np.True_])
+def test_options_that_only_act_like_their_type_are_saved_and_load(tmp_path, monkeypatch, flag):
+    monkeypatch.setattr(tp.config, "allow_tf32", flag)
+    path = tmp_path / "f.json"
+    tp.compile(lambda x: -x, optimization_level=True, args=[VECTOR]).save(path)
+    assert '"options": {"optimization_level": 1, "allow_tf32": true}' in path.read_text()
+    as_released = {"options": {"optimization_level": True, "allow_tf32": 1}}
+    path.write_text(json.dumps(json.loads(path.read_text()) | as_released))
+    assert tp.Executable.load(path)(vector(2)).tolist() == [-2]
+
+
+@pytest.mark.parametrize("name", ["a\0.json", "\ud800.json", "a\0/f.json"], ids=["null", "surrogate", "folder"])
+def test_a_name_that_no_file_can_have_is_refused(tmp_path, name):
+    with pytest.raises(tp.TripyException, match="Could not write"):
+        tp.compile(tp.exp, args=[VECTOR]).save(tmp_path / name)
+    assert not list(tmp_path.iterdir())
+
+
 def test_format_version_1_loads():
     assert_is_the_sample(tp.Executable.load(ROOT / "tests" / "fixtures" / "executable-v1.json"))
 
