@@ -58,7 +58,9 @@ class Build:
         return self.engine
 
     def cancel(self) -> None:
-        self._builder.cancel()
+        """A build that has ended keeps its engine or its error."""
+        if not self._ended.is_set():
+            self._builder.cancel()
         self._ended.wait()
 
     def _run(self, on_end: Callable[[], None]) -> None:

@@ -95,6 +95,17 @@ def test_a_builder_crash_leaves_the_earlier_stages_and_no_process():
     assert children() == before
 
 
+def test_closing_leaves_a_failed_build_failed():
+    x = tripscope.explore(lambda a: a + tp.Tensor([1]) // tp.Tensor([0]), VECTOR)
+    with pytest.raises(tp.TripyException, match="crashed"):
+        x.stages["engine"]
+    error = x.error
+    x.close()
+    with pytest.raises(tp.TripyException) as raised:
+        x.stages["engine"]
+    assert raised.value is error and x.report()["stages"][-1]["status"] == "failed"
+
+
 def test_dividing_a_size_by_zero_is_refused_at_its_line():
     line = next_line()
     x = tripscope.explore(lambda a: tp.ones((a.shape[0] // 0,)), VECTOR)
