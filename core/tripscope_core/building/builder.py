@@ -18,7 +18,7 @@ from typing import IO
 from tripscope_core.base.origins import Stack
 from tripscope_core.building import cache, child
 from tripscope_core.building.engine import Engine, Job
-from tripscope_core.building.errors import BuildError, Ending, bare_cause
+from tripscope_core.building.errors import BuildError, Ending, bare_cause, without_weights
 from tripscope_core.building.messages import read_messages, start_of
 from tripscope_core.cuda import driver
 from tripscope_core.cuda.bindings import is_rtx
@@ -50,7 +50,7 @@ def _has_own_tensorrt(target: GpuTarget) -> bool:
 
 def warnings_of(said: dict[str, list[str]]) -> list[str]:
     """An error that the builder got past is a warning. Standard TensorRT logs one for each kernel that it rules out."""
-    messages = said["warning"] + said["error"]
+    messages = list(map(without_weights, said["warning"] + said["error"]))
     skipped = [message for message in messages if _SKIPPED_TACTIC in message]
     others = [message for message in messages if _SKIPPED_TACTIC not in message]
     if skipped:

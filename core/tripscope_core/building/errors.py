@@ -13,11 +13,15 @@ from tripscope_core.cuda.targets import DEFAULT, GpuTarget
 #: the system does when memory runs out. "cancelled": the user ended it. "not run": it could not be started.
 Ending = Literal["refused", "crashed", "killed", "cancelled", "not run"]
 
-#: An error may quote the first values of a weight, and errors are saved in pages.
+#: An error may quote the first values of a weight, and errors and warnings are saved in pages.
 _WEIGHTS = re.compile(r"-\{[^{}]*\}")
 #: TensorRT wraps a cause in its own functions, files and error codes.
 _WRAPPER = re.compile(r"\S+: Error Code \d+: [\w ]+ \((?:\[[^\]]*\] )?(.*)\)")
 _PLACE = re.compile(r" ?\bIn \S+ at /\S+:\d+ ?")
+
+
+def without_weights(message: str) -> str:
+    return _WEIGHTS.sub("", message)
 
 
 def bare_cause(message: str) -> str:
@@ -41,7 +45,7 @@ class BuildError(TripyException):
     explanation: str = ""
 
     def __post_init__(self) -> None:
-        self.messages = [_WEIGHTS.sub("", each) for each in self.messages]
+        self.messages = list(map(without_weights, self.messages))
         message = f"{self.summary}\n{self.explanation}" if self.explanation else quoting(self.summary, self.messages)
         super().__init__(message, self.stack)
 

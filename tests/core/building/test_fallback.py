@@ -144,6 +144,14 @@ def test_errors_that_the_builder_got_past_are_warnings():
     ]
 
 
+def test_a_warning_quotes_no_weights():
+    said = {"warning": ["c-{0.25, 0.5, ...}_(f32[8]) is unused"], "error": ["Skipping tactic 0: w-{1.5}_(f32[1])"]}
+    assert warnings_of(said) == [
+        "c_(f32[8]) is unused",
+        "TensorRT ruled out 1 tactic(s). The first: Skipping tactic 0: w_(f32[1])",
+    ]
+
+
 def test_the_inspectors_layers_win_unless_they_lead_nowhere():
     engine = Engine(None, [EngineLayer("logged", "kgen", [], [], [], "", "[op0]")], [], "", 0, DEFAULT, None)
 
