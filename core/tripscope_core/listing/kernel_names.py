@@ -67,4 +67,4 @@ def unnamed_kinds(name: str) -> list[str]:
 
 def merged_products(name: str) -> int:
     """How many products the compiler merged into this kernel, whose name then joins theirs with a bare plus."""
-    return len(re.findall(r"\S\+\S", name)) + 1 if region_of(name) is not None else 1
+    return len(re.findall(r"\S\+(?=\S)", name)) + 1 if region_of(name) is not None else 1

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tripscope_core.listing.kernel_names import merged_products
 from tripscope_core.listing.layers import EngineTensor
 from tripscope_core.listing.lines import read_layer_line, read_short_layer_line
 
@@ -40,3 +41,8 @@ def test_the_builders_short_line_is_read_in_both_its_spellings(tensors):
     assert (layer.name, layer.kind) == (REGION, "Myelin")
     assert layer.inputs == [EngineTensor("x", (-1, 3), "Float", ""), EngineTensor(f"to {REGION}", (2, 32), "Half", "")]
     assert layer.outputs == [EngineTensor("(Unnamed Layer* 1) [Shuffle]_output", (), "Int64", "")]
+
+
+@pytest.mark.parametrize(("name", "count"), [("/q/MatMul+/k/MatMul", 2), ("q+k+v", 3), ("conv + relu", 1)])
+def test_merged_products_are_counted_however_short_their_names(name, count):
+    assert merged_products(f"{name}_myl0_1") == count
