@@ -7,6 +7,7 @@ import mmap
 import os
 import sys
 import tempfile
+import threading
 import weakref
 from collections.abc import Iterable, Sequence
 from typing import IO, Any, NamedTuple
@@ -33,6 +34,7 @@ class _Span(NamedTuple):
 
 
 _mappings: weakref.WeakValueDictionary[int, _Mapping] = weakref.WeakValueDictionary()  # by address
+_mappings_lock = threading.Lock()  # a build's thread may read them while another model is opened
 
 
 def _folder() -> str:
@@ -68,7 +70,8 @@ class SharedFile:
         mapping.path = _path_for_others(self._file)
         weakref.finalize(mapping, self._file.close).atexit = False
         memory = np.frombuffer(mapping, np.uint8)
-        _mappings[memory.ctypes.data] = mapping
+        with _mappings_lock:
+            _mappings[memory.ctypes.data] = mapping
         return memory
 
     def _append(self, chunks: Iterable[memoryview]) -> Array:
@@ -102,7 +105,9 @@ class SharedFile:
 
 def _span(array: Array) -> _Span | None:
     """Where the array lies, if that is in a shared file."""
-    for address, mapping in list(_mappings.items()):
+    with _mappings_lock:
+        mappings = list(_mappings.items())
+    for address, mapping in mappings:
         if array.flags.c_contiguous and 0 <= (start := array.ctypes.data - address) <= len(mapping) - array.nbytes:
             return _Span(mapping.path, start, array.nbytes)
     return None
