@@ -1,7 +1,6 @@
 """Settings. Assign to them, as in `tp.config.allow_tf32 = True`."""
 
 import os
-import tempfile
 
 #: Whether public ops check argument types and dtype constraints.
 enable_input_validation: bool = True
@@ -25,4 +24,4 @@ interpreter_max_loop_ops: int = 500_000
 extra_error_information: list[str] = []
 
 #: Accepted for nvtripy's sake. TensorRT-RTX times no kernels while building, so nothing is cached.
-timing_cache_file_path: str = os.path.join(tempfile.gettempdir(), "tripscope-timing-cache")
+timing_cache_file_path: str = os.path.join(os.environ.get("TMPDIR", "/tmp"), "tripscope-timing-cache")

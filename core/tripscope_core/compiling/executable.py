@@ -1,11 +1,11 @@
 """`tp.compile`, and the Executable that it returns."""
 
+import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from tripscope_core.base.arguments import describe, type_checked
 from tripscope_core.base.errors import TripyException
-from tripscope_core.base.files import StrPath
 from tripscope_core.base.logs import logger
 from tripscope_core.cuda import gpu
 from tripscope_core.cuda.bindings import is_installed
@@ -75,14 +75,14 @@ class Executable:
     def serialized_tensorrt_engine(self) -> bytes:
         return self._compilation.engine().plan[:]
 
-    def save(self, path: StrPath) -> None:
+    def save(self, path: str | os.PathLike[str]) -> None:
         """Writes one JSON file, which holds the weights. It makes the folders on the way to it."""
         from tripscope_core.compiling.executable_file import write
 
         write(path, self._compilation, self._places, self._returns_sequence)
 
     @staticmethod
-    def load(path: StrPath) -> "Executable":
+    def load(path: str | os.PathLike[str]) -> "Executable":
         """The engine is built again when first needed, so a file does not depend on one TensorRT or one GPU."""
         from tripscope_core.compiling.executable_file import read
 

@@ -84,9 +84,6 @@ def _spelling(name: str) -> str:
     return re.sub(r"^[rg]tx", "", re.sub(r"[^a-z0-9]", "", words))
 
 
-_BY_SPELLING = {_spelling(name): GpuTarget(name, capability) for capability, names in GPUS.items() for name in names}
-
-
 def find_target(name: object) -> GpuTarget:
     """The target for a GPU's name, a compute capability or "default". Raises if there is no such GPU."""
     if isinstance(name, GpuTarget):
@@ -102,9 +99,10 @@ def find_target(name: object) -> GpuTarget:
         capability = int(found[1]), int(found[2])
         if capability in GPUS:
             return GpuTarget("", capability)
-    if target := _BY_SPELLING.get(_spelling(text)):
+    known = {_spelling(gpu): GpuTarget(gpu, capability) for capability, gpus in GPUS.items() for gpu in gpus}
+    if target := known.get(_spelling(text)):
         return target
-    similar = [_BY_SPELLING[each].gpu for each in difflib.get_close_matches(_spelling(text), _BY_SPELLING, n=3)]
+    similar = [known[each].gpu for each in difflib.get_close_matches(_spelling(text), known, n=3)]
     guess = f" Did you mean {' or '.join(similar)}?" if similar else ""
     raise TripyException(f"The target {text!r} is not a GPU that tripscope knows.{guess} {choices()}")
 

@@ -3,7 +3,6 @@
 Whatever a polynomial cannot express becomes a new atom, named by its expression so that equal ones compare equal.
 """
 
-import hashlib
 import math
 from collections import Counter
 from typing import NamedTuple
@@ -106,6 +105,8 @@ def symbol(text: str, low: int, high: int) -> Dim:
     if low == high:
         return low
     if len(text) > _LONGEST_NAME:
+        import hashlib  # which loads OpenSSL
+
         text = "?" + hashlib.blake2s(text.encode(), digest_size=6).hexdigest()
     return Sym({(Atom(text, low, high),): 1})
 
