@@ -164,6 +164,7 @@ class Builder:
             seconds=seconds,
             target=target,
             memory=read_memory(said["memory"]),
+            digest=said["digest"][0],
             timing_cache=base64.b64decode("".join(said["timing"])),
         )
 

@@ -5,6 +5,7 @@ Nothing depends on the cache: an entry that cannot be read is a miss, and one th
 An engine holds the model's weights, so only its owner may read an entry, whoever may enter the folder.
 """
 
+import functools
 import importlib.util
 import os
 import pickle
@@ -36,11 +37,14 @@ _CHUNK = 1 << 20
 _storing: weakref.WeakValueDictionary[str, threading.Thread] = weakref.WeakValueDictionary()  # by key
 
 
+@functools.cache
+def _code_of(package: str) -> bytes:
+    folders = getattr(sys.modules[package], "__path__", [])
+    return b"".join(path.read_bytes() for folder in folders for path in sorted(Path(folder).rglob("[!.]*.py")))
+
+
 def _own_code(job: Job) -> Iterator[bytes]:
-    """Read anew for each job, as the builder's process does."""
-    for name in sorted({"tripscope_core", type(job.blueprint).__module__.partition(".")[0]}):
-        for folder in getattr(sys.modules[name], "__path__", []):
-            yield from (path.read_bytes() for path in sorted(Path(folder).rglob("[!.]*.py")))
+    return map(_code_of, sorted({"tripscope_core", type(job.blueprint).__module__.partition(".")[0]}))
 
 
 def _machine(job: Job) -> str:

@@ -22,6 +22,7 @@ class Engine(NamedTuple):
     seconds: float  # with sending the job to the child process
     target: GpuTarget
     memory: Memory | None  # None if the log does not state it
+    digest: str = ""  # of the plan
     cached: bool = False  # whether it came from the cache, in which case `seconds` are those of the first build
     cannot_run: str | None = None  # why it cannot run on this machine, as words that follow "because"
     notes: tuple[str, ...] = ()  # sentences on how it came to be built, which the user would not expect

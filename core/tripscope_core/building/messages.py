@@ -11,6 +11,7 @@ KINDS = (
     "made",  # the network exists; the text has the keys of its layers
     "layers",
     "memory",
+    "digest",  # of the plan
     "timing",  # a timing cache, in Base64
     "done",  # the text names the TensorRT that did the work
 )

@@ -16,6 +16,7 @@ from tripscope_core.building.engine import Job
 from tripscope_core.building.messages import say
 from tripscope_core.cuda.bindings import is_error, is_rtx, listening, logged_errors, product_name, tensorrt
 from tripscope_core.listing.memory import ABOUT_MEMORY
+from tripscope_core.runtime.loaded import plan_digest
 
 
 def _relay(severity: str, message: str) -> None:
@@ -46,6 +47,7 @@ def _build(job: Job, output: BinaryIO) -> None:
         return
     output.write(plan)
     output.flush()
+    say("digest", plan_digest(memoryview(plan)))
     if timing_cache is not None:
         say("timing", base64.b64encode(timing_cache.serialize()).decode())
     say("done", product_name())

@@ -1,13 +1,9 @@
 """The network for the last MLIR module."""
 
-import pickle
 import re
-from collections.abc import Iterator, Mapping
-from functools import cached_property
 from typing import Any
 
 from tripscope_core.cuda.bindings import data_type, logged_errors
-from tripscope_core.mlir.module import Module
 from tripscope_core.mlir.passes.fold import divides_by_zero
 from tripscope_core.network.definition import Network
 from tripscope_core.network.layers import LAYERS
@@ -81,29 +77,3 @@ class GraphNetwork(Network):
         divisions = [op for op in self.graph.ops if op.prim in (p.DIV, p.FLOOR_DIV)]
         suspects = [op for op in divisions if divides_by_zero(op)] or [op for op in divisions if not op.from_input]
         return suspects[0] if suspects else None
-
-
-class ModuleBlueprint:
-    """Pickles as the module's text and the buffers of its weights, which protocol 5 writes without copying."""
-
-    def __init__(self, module: Module) -> None:
-        self._module = module
-
-    @cached_property
-    def _text(self) -> str:
-        return self._module.print(locations=False)
-
-    def network(self) -> Network:
-        return GraphNetwork(self._module.graph)
-
-    def contents(self) -> Iterator[bytes | memoryview]:
-        yield self._text.encode()
-        yield from (data.data for data in self._module.weights.values())
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        weights = {name: pickle.PickleBuffer(data.data) for name, data in self._module.weights.items()}
-        return _parsed, (self._text, weights)
-
-
-def _parsed(text: str, weights: Mapping[str, Any]) -> ModuleBlueprint:
-    return ModuleBlueprint(Module.parse(text, weights))

@@ -1,7 +1,6 @@
 """A plan, loaded on the GPU."""
 
 import json
-import mmap
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,7 +17,6 @@ from tripscope_core.trace.inputs import Bounds
 
 #: How a plan of TensorRT-RTX starts. NVIDIA does not document it, so a test holds it to the pinned version.
 RTX_MAGIC = b"vtrt"
-_CHUNK = 8 << 20
 _NUMPY = {name: each.numpy for name, each in DTYPES.items() if each is not dtypes.float4}
 _FAULTS = {  # by EngineInvalidityDiagnostics
     "MALFORMED_ENGINE": "It is damaged, or is not a plan of TensorRT-RTX.",
@@ -35,15 +33,9 @@ def numpy_dtype(data_type: Any) -> np.dtype[Any] | None:
     return _NUMPY.get(data_type.name)
 
 
-def plan_digest(plan: mmap.mmap) -> str:
-    """Its length and CRC-32, which tell one engine from another. The pages that it reads do not stay in memory."""
-    checksum = 0
-    for start in range(0, len(plan), _CHUNK):
-        with memoryview(plan) as view:
-            checksum = zlib.crc32(view[start : start + _CHUNK], checksum)
-        if hasattr(mmap, "MADV_DONTNEED"):
-            plan.madvise(mmap.MADV_DONTNEED, start, _CHUNK)
-    return f"{len(plan)}-{checksum:08x}"
+def plan_digest(plan: memoryview) -> str:
+    """Its length and CRC-32, which tell one engine from another."""
+    return f"{plan.nbytes}-{zlib.crc32(plan):08x}"
 
 
 class EngineError(TripyException):

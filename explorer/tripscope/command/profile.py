@@ -89,7 +89,7 @@ def _measured(options: argparse.Namespace) -> Profile:
     specs = with_shapes(specs, dict(options.shape))
     sweep = plan_sweep(specs, options.sweep, options.sizes)
     inputs: dict[str, gpu.AnyArray] = {spec.name: made_up(spec) for spec in specs}
-    return measure(engine, plan_digest(plan), inputs, True, options.runs, sweep, unwatched)
+    return measure(engine, plan_digest(memoryview(plan)), inputs, True, options.runs, sweep, unwatched)
 
 
 def main(argv: Sequence[str]) -> int:

@@ -17,7 +17,6 @@ from tripscope_core.building.engine import Engine
 from tripscope_core.listing.layers import EngineLayer
 from tripscope_core.listing.log import UNREAD
 from tripscope_core.network.links import Link, link_layers
-from tripscope_core.runtime.loaded import plan_digest
 
 
 def _summary(engine: Engine) -> str:
@@ -81,7 +80,7 @@ def describe_engine(
     return replace(
         stage,
         warnings=engine.warnings,
-        plan_digest=plan_digest(engine.plan),
+        plan_digest=engine.digest,
         target=str(engine.target),
         memory=MemoryRecord(*engine.memory) if engine.memory else None,
         allows_tf32=compilation.options.allow_tf32,

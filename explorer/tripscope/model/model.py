@@ -1,8 +1,8 @@
 """A model that is at hand, and ends in a TensorRT network and an engine."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -152,12 +152,8 @@ class Model(ABC):
 
         Without `build`, it stops at the network.
         """
-        try:
-            with suppress(TripyException):  # the report shows it
-                self._finish(progress, build)
-        except BaseException:
-            self.cancel_build()
-            raise
+        with self._cancelling_if_interrupted(), suppress(TripyException):  # the report shows the error
+            self._finish(progress, build)
         self._changed()
 
     def _finish(self, progress: Progress, build: bool) -> None:
@@ -175,10 +171,24 @@ class Model(ABC):
             self.stage(name)
         if build:
             progress(2 / 3, "Building the engine")
-            self.network_work()  # while the builder is busy
             if started := self.build_so_far():
-                started.wait()  # it raises if cancelled meanwhile, where asking for the stage would build anew
+                self._await(started)  # it raises if cancelled meanwhile, where asking for the stage would build anew
             self.stage("engine")
+
+    def _await(self, build: Build) -> None:
+        """While the builder is busy, this works out what the engine's stage will need."""
+        with self._cancelling_if_interrupted(), suppress(TripyException):  # the build's own error comes first
+            self.stage("network")
+            self.network_work()
+        build.wait()
+
+    @contextmanager
+    def _cancelling_if_interrupted(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException:
+            self.cancel_build()
+            raise
 
     def cancel_build(self) -> None:
         if build := self.build_so_far():
@@ -192,7 +202,7 @@ class Model(ABC):
         if record := self._described[name].result:
             return self._with_problems(record)
         if name == "engine":
-            self.start_build().wait()
+            self._await(self.start_build())
         self.require(name)
         describe = self._engine_stage if name == "engine" else self._steps[name].describe
         with no_full_collections():
