@@ -1,6 +1,6 @@
 """See what TensorRT does to a model, from a line of Python to the fused layers of the engine."""
 
-import importlib
+import pkgutil
 import sys
 from typing import TYPE_CHECKING, Any
 
@@ -39,9 +39,7 @@ else:
         """Each name is imported when it is first used, so that `tripscope --help` does not wait for NumPy."""
         if name not in _HOMES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}", name=name, obj=sys.modules[__name__])
-        home, _, member = _HOMES[name].partition(":")
-        module = importlib.import_module(home)
-        return globals().setdefault(name, getattr(module, member) if member else module)
+        return globals().setdefault(name, pkgutil.resolve_name(_HOMES[name]))
 
     def __dir__() -> list[str]:
         return [*__all__, "__version__"]

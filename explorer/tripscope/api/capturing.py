@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Self
 
 import tripscope_core
 from tripscope.api.exploration import Exploration, save_page
+from tripscope.base.notebook import current_shell
 from tripscope_core.base.errors import TripyException
 from tripscope_core.base.files import StrPath
 from tripscope_core.compiling import executable
@@ -69,7 +70,7 @@ def _observe(lowering: "Lowering") -> None:
     exploration = Exploration(TracedFunction(lowering))
     for each in _active:
         each.explorations.append(exploration)
-    if any(each._display for each in _active) and "IPython" in sys.modules and sys.modules["IPython"].get_ipython():
+    if any(each._display for each in _active) and current_shell():
         sys.modules["IPython.display"].display(exploration)
 
 

@@ -1,35 +1,34 @@
 """Compares the builds of two explorations."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from tripscope.api.display import WIDGET_VIEW, view_of
-from tripscope.api.exploration import Exploration, model_or_none, report_behind
-from tripscope.api.saving import check_choices, without_unmade_stages
+from tripscope.api.exploration import Exploration, contents_of
+from tripscope.api.saving import without_unmade_stages, write_file
+from tripscope.base.notebook import current_shell
 from tripscope.comparing.builds import Build
 from tripscope.comparing.changes import comparison_record
 from tripscope.comparing.differences import Differences
 from tripscope.comparing.outputs import output_error
 from tripscope.comparing.tables import as_html, as_text
 from tripscope.report import parts
+from tripscope.report.live import LiveReport
 from tripscope.report.schema.report import Report
-from tripscope.report.sharing import for_sharing
 from tripscope_core.base.arguments import describe
 from tripscope_core.base.errors import TripyException
-from tripscope_core.base.files import StrPath, as_path, replacing
+from tripscope_core.base.files import StrPath, as_path
 from tripscope_widgets.page import render_page
 
 if TYPE_CHECKING:
     from tripscope_widgets.widget import SideBySide
 
 
-def _build_of(x: Exploration) -> Build:
-    report = report_behind(x)
+def _build_of(report: LiveReport) -> Build:
     return Build(report.name, report.stage("engine"), report.tables, report.sections.timing, report.exported_stage())
 
 
-def _report_of(x: Exploration) -> Report:
-    report = report_behind(x)
+def _with_every_stage(report: LiveReport) -> Report:
     for name in report.reached():
         report.stage(name)
     return without_unmade_stages(report.snapshot())
@@ -39,8 +38,9 @@ class Comparison(Differences):
     """Two builds as they were when they were compared. It prints as a table, and displays as both engines."""
 
     def __init__(self, a: Exploration, b: Exploration) -> None:
-        super().__init__(_build_of(a), _build_of(b))
-        self._explorations, self._reports = (a, b), [_report_of(a), _report_of(b)]
+        self._sides = contents_of(a), contents_of(b)
+        super().__init__(*(_build_of(side.report) for side in self._sides))
+        self._reports = [_with_every_stage(side.report) for side in self._sides]
 
     @cached_property
     def error(self) -> float | None:
@@ -48,7 +48,7 @@ class Comparison(Differences):
 
         None if that cannot be told. Of two saved reports it is known only if `b` is the conversion of `a`.
         """
-        first, second = map(model_or_none, self._explorations)
+        first, second = (side.model for side in self._sides)
         if first and second:
             return None if first is second else output_error(first, second)
         before, after = (report.conversion for report in self._reports)
@@ -64,13 +64,11 @@ class Comparison(Differences):
         file, shared = as_path(path), []
         if file.suffix.lower() != ".html":
             raise TripyException(f"A comparison is saved as a page, so {path} must end in .html.")
-        for x, report in zip(self._explorations, self._reports, strict=True):
-            live = report_behind(x)
-            check_choices(file, live, source)
-            shared.append(for_sharing(report, live.read_from, source=source, is_first_save=bool(model_or_none(x))))
-        page = render_page(f"{self.a.name} and {self.b.name}", self._parts(shared))
-        with replacing(file) as opened:
-            opened.write(page.encode())
+        for side, report in zip(self._sides, self._reports, strict=True):
+            chosen = side._replace(source=source)
+            chosen.check(file)
+            shared.append(chosen.shared(report))
+        write_file(file, render_page(f"{self.a.name} and {self.b.name}", self._parts(shared)))
 
     @cached_property
     def widget(self) -> "SideBySide":
@@ -86,9 +84,7 @@ class Comparison(Differences):
 
     def _ipython_display_(self) -> None:
         """The table remains when the kernel is gone. A live widget hides it, by its class."""
-        from IPython.display import publish_display_data  # IPython is slow to load, and a terminal never needs it
-
-        publish: Any = publish_display_data
+        publish = current_shell().display_pub.publish
         publish(
             {WIDGET_VIEW: view_of(self.widget), "text/plain": f"A comparison of {self.a.name!r} and {self.b.name!r}"}
         )

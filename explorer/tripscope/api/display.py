@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from tripscope.api.requests import Requests
 from tripscope.base.background import Tasks
+from tripscope.base.notebook import current_shell
 from tripscope.model.model import Model
 from tripscope.report import parts
 from tripscope.report.live import LiveReport
@@ -90,9 +91,7 @@ class Display:
 
     def publish(self) -> None:
         """Makes two outputs, because JupyterLab shows no other form of a widget whose kernel is gone."""
-        from IPython.core.getipython import get_ipython  # IPython is slow to load, and a terminal never needs it
-
-        shell: Any = get_ipython()
+        shell = current_shell()
         is_first, bundle, name = not self._fallback_text, self.mime_bundle(), f"tripscope-{id(self)}"
 
         def update_fallback() -> None:

@@ -1,10 +1,8 @@
 """One model's lowering, to look at, debug and run."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-
-import msgspec
 
 from tripscope.api import saving
 from tripscope.api.display import Display
@@ -88,12 +86,7 @@ class Exploration:
 
     def report(self) -> dict[str, Any]:
         """The Report as plain data, as `save` writes it. It waits for the build, and a failed build is part of it."""
-        if self._model:
-            report = saving.Contents(self._report, self._model, self._examiner, True, None).saved_report()
-        else:
-            report = self._report.snapshot()
-        data: dict[str, Any] = msgspec.to_builtins(report)
-        return data
+        return saving.plain_data(contents_of(self).saved_report() if self._model else self._report.snapshot())
 
     def summary(self) -> str:
         """For a terminal: the stages' sizes, the findings, and what each line became. It waits for the engine."""
@@ -108,7 +101,7 @@ class Exploration:
     def targets(self, names: str | Sequence[str] | None = None) -> Verdicts:
         """Builds the model for every kind of GPU, or for those named, and gives a verdict for each."""
         with watched() as progress:
-            return judge(require_model(self._model, self.name), names, progress)
+            return judge(model_behind(self), names, progress)
 
     def save(self, path: StrPath, *, source: bool = True, stage: str | None = None) -> None:
         """Writes the explorer (.html), the Report (.json), MLIR (.mlir), a graph (.dot) or the plan (.engine).
@@ -117,7 +110,7 @@ class Exploration:
         `stage` chooses what a .mlir or .dot file shows, which by default is the last stage that it can. A page or
         a report waits for no stage after it.
         """
-        saving.save(path, saving.Contents(self._report, self._model, self._examiner, source, stage))
+        saving.save(path, contents_of(self, source, stage))
 
     # Showing
 
@@ -169,7 +162,7 @@ class Exploration:
 
         The engine runs on the GPU. Any other stage runs on the interpreter.
         """
-        model = require_model(self._model, self.name)
+        model = model_behind(self)
         model.require(stage)
         if stage != "engine":
             graph, last = model.graph(stage), self._last_interpreted
@@ -194,7 +187,7 @@ class Exploration:
         The inputs default to the examples, and where there is none, to made-up values of the `opt` shape. `sweep`
         names a dynamic dim, or several to move together, and whole runs are then also timed at each of `sizes`.
         """
-        model = require_model(self._model, self.name)
+        model = model_behind(self)
         self._report.show_own_engine(profile_model(model, inputs, runs, sweep, sizes, unwatched))
         return self._timings()
 
@@ -236,7 +229,7 @@ class Exploration:
     @property
     def examples(self) -> dict[str, Array | None]:
         """The values that the debugger runs, by input. Set them with a list in that order, or with a dict."""
-        examples = require_model(self._model, self.name).examples
+        examples = model_behind(self).examples
         pairs = zip(examples.infos, examples.arrays, strict=True)
         return {name: None if array is None else gpu.to_host(array) for name, array in pairs}
 
@@ -322,25 +315,24 @@ class Exploration:
         with watched() as progress:
             return convert(self, progress, dtype, tolerance, keep, examples, convert_io)
 
-    def _convert_for_the_explorer(self, dtype: str) -> Callable[[Progress], None]:
-        """Checks the request, and gives the work. That marks the kept lines in this exploration too."""
-        from tripscope.converting import converter  # this loads ONNX
-
-        model = require_model(self._model, self.name)
-        request = converter.Request.checked(model, dtype, DEFAULT_TOLERANCE, (), None, False)
-
-        def work(progress: Progress) -> None:
-            conversion = converter.convert(model, request, progress)
-            self.converted = _exploration_of(conversion)
-            self._report.update(conversion=conversion.record(model.tables, is_result=False))
-
-        return work
+    def _convert_for_the_explorer(self, dtype: str, progress: Progress) -> None:
+        """It marks the kept lines in this exploration too."""
+        conversion = _conversion_of(self, progress, dtype, DEFAULT_TOLERANCE, (), None, False)
+        self.converted = _exploration_of(conversion)
+        self._report.update(conversion=conversion.record(self._report.tables, is_result=False))
 
     @property
     def kept(self) -> KeptList | None:
         """What stayed in float32, each with `.node`, `.lines` and `.reason`. None unless `convert` made this."""
         record = self._report.sections.conversion
         return KeptList(record, self.stages["onnx"], self._report.tables) if record and record.is_result else None
+
+
+def _conversion_of(x: Exploration, progress: Progress, *request: Any) -> "Conversion":
+    from tripscope.converting import converter  # this loads ONNX
+
+    model = model_behind(x)
+    return converter.convert(model, converter.Request.checked(model, *request), progress)
 
 
 def _exploration_of(conversion: "Conversion") -> Exploration:
@@ -363,10 +355,6 @@ def open_exports(name: str, exports: Sequence[Export]) -> Exploration:
     return x
 
 
-def model_or_none(x: Exploration) -> Model | None:
-    return x._model
-
-
 def model_behind(x: Exploration) -> Model:
     return require_model(x._model, x.name)
 
@@ -375,13 +363,13 @@ def convert(
     x: Exploration, progress: Progress, dtype: Any, tolerance: float, keep: Any, examples: Any, convert_io: bool
 ) -> Exploration:
     """`x.convert`, for a caller that shows the progress itself."""
-    from tripscope.converting import converter  # this loads ONNX
+    return _exploration_of(_conversion_of(x, progress, dtype, tolerance, keep, examples, convert_io))
 
-    model = model_behind(x)
-    request = converter.Request.checked(model, dtype, tolerance, keep, examples, convert_io)
-    return _exploration_of(converter.convert(model, request, progress))
+
+def contents_of(x: Exploration, source: bool = True, stage: str | None = None) -> saving.Contents:
+    return saving.Contents(x._report, x._model, x._examiner, source, stage)
 
 
 def save_page(explorations: Sequence[Exploration], path: StrPath, source: bool) -> None:
     """Writes one page that holds them all."""
-    saving.save_page(path, [saving.Contents(x._report, x._model, x._examiner, source, None) for x in explorations])
+    saving.save_page(path, [contents_of(x, source) for x in explorations])

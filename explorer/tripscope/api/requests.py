@@ -8,7 +8,7 @@ from typing import Any
 
 from tripscope.base.background import Abandoned, Progress, Tasks
 from tripscope.findings.examiner import Examiner
-from tripscope.model.model import Model, require_model
+from tripscope.model.model import Model
 from tripscope.report.live import LiveReport
 from tripscope.report.schema.kernel import RunState
 from tripscope.timing.inputs import DEFAULT_RUNS, dimensions, specs_of
@@ -31,10 +31,10 @@ class Requests:
         model: Model | None,
         examiner: Examiner,
         tasks: Tasks,
-        conversion: Callable[[str], Callable[[Progress], None]],
+        convert: Callable[[str, Progress], None],
     ) -> None:
-        """`conversion` takes a dtype's name, and gives the work of converting to it."""
-        self._conversion = conversion
+        """`convert` takes the name of a dtype."""
+        self._convert = convert
         self._report, self._model, self._examiner, self._tasks = report, model, examiner, tasks
         self._wanted_tensor: object = None
         self._tensor: Future[Array | TripyException] = Future()
@@ -90,11 +90,8 @@ class Requests:
             self._recompute(stage, node, result)
         if not wait([self._tensor], _SECONDS_OF_PATIENCE).done:
             return None
-        found = (
-            TripyException("Recomputing the value was cancelled.")
-            if self._tensor.cancelled()
-            else self._tensor.result()
-        )
+        is_cancelled = self._tensor.cancelled()
+        found = TripyException("Recomputing the value was cancelled.") if is_cancelled else self._tensor.result()
         if isinstance(found, TripyException):
             self._wanted_tensor = None
             raise found
@@ -118,7 +115,7 @@ class Requests:
         self._tensor = self._tasks.start(f"Recomputing a value ({next(_numbers)})", work)
 
     def _tell_run_button(self, running: bool) -> None:
-        reason = require_model(self._model, self._report.name).why_it_cannot_run(wait=False)
+        reason = self._examiner.session.model.why_it_cannot_run(wait=False)
         self._report.update_kernel(runnable=RunState(reason, running))
 
     def profile(self, sweep: str | None = None) -> None:
@@ -134,7 +131,7 @@ class Requests:
         self._tasks.start("profile", work)
 
     def convert(self, dtype: str) -> None:
-        self._tasks.start("Converting", self._conversion(dtype))
+        self._tasks.start("Converting", partial(self._convert, dtype))
 
     def dimensions(self) -> list[str]:
         model = self._examiner.session.model

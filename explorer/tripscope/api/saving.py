@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from mmap import mmap
 from pathlib import Path
 from types import NoneType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -19,6 +19,7 @@ from tripscope.report.schema.report import Report
 from tripscope.report.schema.stages import StageRecord
 from tripscope.report.sharing import for_sharing
 from tripscope_core.base.arguments import describe
+from tripscope_core.base.collector import no_full_collections
 from tripscope_core.base.errors import TripyException
 from tripscope_core.base.files import StrPath, as_path, is_one_of, replacing
 from tripscope_core.mlir.locations import with_short_paths
@@ -35,7 +36,9 @@ class Contents(NamedTuple):
     stage: str | None
 
     def saved_report(self) -> Report:
-        report = self.examiner.complete() if self.stage is None else self._up_to(self.stage)
+        return self.shared(self.examiner.complete() if self.stage is None else self._up_to(self.stage))
+
+    def shared(self, report: Report) -> Report:
         return for_sharing(report, self.report.read_from, source=self.source, is_first_save=self.model is not None)
 
     def _up_to(self, last: str) -> Report:
@@ -43,6 +46,18 @@ class Contents(NamedTuple):
         for name in names[: names.index(last) + 1]:
             self.report.stage(name)
         return without_unmade_stages(self.report.snapshot())
+
+    def check(self, path: Path) -> None:
+        """Raises if a choice is wrong, or if writing the file would replace one that the exploration was read from."""
+        report, source = self.report, self.source
+        if self.stage is not None:
+            check_stage_name(self.stage, report.maker.stage_names)
+        if not isinstance(source, (int, np.bool_, NoneType)):  # the string "False" would save the source
+            raise TripyException(f"`source` must be True or False, but it is {describe(source)}.")
+        if is_one_of(path, report.read_from):
+            raise TripyException(
+                f"{report.name} was read from {path}, and saving would replace it. Choose another name."
+            )
 
 
 def without_unmade_stages(report: Report) -> Report:
@@ -55,7 +70,12 @@ def without_unmade_stages(report: Report) -> Report:
     return replace(report, stages=stages)
 
 
-def _write(path: Path, content: str | mmap) -> None:
+@no_full_collections()
+def plain_data(report: Report) -> dict[str, Any]:
+    return dict(msgspec.to_builtins(report))
+
+
+def write_file(path: Path, content: str | mmap) -> None:
     with replacing(path) as file:
         file.write(content.encode() if isinstance(content, str) else content)
 
@@ -63,11 +83,12 @@ def _write(path: Path, content: str | mmap) -> None:
 def _write_page(path: Path, *contents: Contents) -> None:
     reports = [each.saved_report() for each in contents]
     title = ", ".join(dict.fromkeys(report.name for report in reports))
-    _write(path, render_page(title, list(map(parts.split, reports))))
+    with no_full_collections():
+        write_file(path, render_page(title, list(map(parts.split, reports))))
 
 
 def _write_report(path: Path, contents: Contents) -> None:
-    _write(path, json.dumps(msgspec.to_builtins(contents.saved_report()), separators=(",", ":")))
+    write_file(path, json.dumps(plain_data(contents.saved_report()), separators=(",", ":")))
 
 
 def _write_mlir(path: Path, contents: Contents) -> None:
@@ -75,7 +96,7 @@ def _write_mlir(path: Path, contents: Contents) -> None:
     if "mlir" not in report.maker.stage_names or not (stage or "mlir").startswith("mlir"):
         raise TripyException(f"{stage or report.name} has no MLIR.")
     reached = [name for name in report.reached() if name.startswith("mlir")]
-    _write(path, with_short_paths(report.stage(stage or (reached[-1] if reached else "mlir")).text))
+    write_file(path, with_short_paths(report.stage(stage or (reached[-1] if reached else "mlir")).text))
 
 
 def _write_dot(path: Path, contents: Contents) -> None:
@@ -87,13 +108,13 @@ def _write_dot(path: Path, contents: Contents) -> None:
             contents.model.finish(build=not report.has_attached_engine)
         ready = [each.name for each in report.snapshot().stages if each.is_ready]
         stage = ready[-1] if ready else report.maker.stage_names[0]  # which raises the error that stopped it
-    _write(path, to_dot(report.name, report.stage(stage)))
+    write_file(path, to_dot(report.name, report.stage(stage)))
 
 
 def _write_engine(path: Path, contents: Contents) -> None:
     if contents.stage not in (None, "engine"):
         raise TripyException(f"{path} would hold the engine, and not the stage {contents.stage!r}.")
-    _write(path, require_model(contents.model, contents.report.name).start_build().wait().plan)
+    write_file(path, require_model(contents.model, contents.report.name).start_build().wait().plan)
 
 
 def _write_onnx(path: Path, contents: Contents) -> None:
@@ -115,21 +136,11 @@ WRITERS: dict[str, Callable[[Path, Contents], None]] = {
 }
 
 
-def check_choices(path: Path, report: LiveReport, source: object = True) -> None:
-    """Raises if `source` is no flag, or if writing the file would replace one that the exploration was read from."""
-    if not isinstance(source, (int, np.bool_, NoneType)):  # the string "False" would save the source
-        raise TripyException(f"`source` must be True or False, but it is {describe(source)}.")
-    if is_one_of(path, report.read_from):
-        raise TripyException(f"{report.name} was read from {path}, and saving would replace it. Choose another name.")
-
-
 def save(path: StrPath, contents: Contents) -> None:
     file = as_path(path)
     if (suffix := file.suffix.lower()) not in WRITERS:
         raise TripyException(f"Cannot save as {suffix or 'a file with no suffix'}: use {', '.join(WRITERS)}.")
-    if contents.stage is not None:
-        check_stage_name(contents.stage, contents.report.maker.stage_names)
-    check_choices(file, contents.report, contents.source)
+    contents.check(file)
     WRITERS[suffix](file, contents)
 
 
@@ -138,5 +149,5 @@ def save_page(path: StrPath, contents: Sequence[Contents]) -> None:
     if file.suffix.lower() != ".html":
         raise TripyException(f"Only a page holds several explorations, so {path} must end in .html.")
     for each in contents:
-        check_choices(file, each.report, each.source)
+        each.check(file)
     _write_page(file, *contents)

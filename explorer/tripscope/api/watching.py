@@ -1,12 +1,12 @@
 """Shows the progress of a call that the user waits for. Interrupting the kernel, or Ctrl-C, cancels such a call."""
 
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from tripscope.base.background import Progress
+from tripscope.base.notebook import current_shell
 from tripscope.base.status_line import StatusLine
 
 _SECONDS_BETWEEN_UPDATES = 0.3
@@ -48,6 +48,6 @@ def _on_a_terminal() -> Iterator[Progress]:
 
 @contextmanager
 def watched() -> Iterator[Progress]:
-    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    shell = current_shell()
     with _in_a_cell(shell) if hasattr(shell, "kernel") else _on_a_terminal() as progress:
         yield progress

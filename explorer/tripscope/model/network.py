@@ -41,8 +41,6 @@ def describe_network(network: Network, readback: Readback, tables: Tables) -> St
         call = f"{layer.kind}({', '.join(arguments)})"
         lines.append(f"{', '.join(layer.outputs)} = {call} : {', '.join(node.types)}" if layer.outputs else call)
     lines.append(f"output {', '.join(network.output_names)}")
-    summary, outputs = (
-        f"The network as read back from {product_name()}.",
-        [ports[name] for name in network.output_names],
-    )
+    summary = f"The network as read back from {product_name()}."
+    outputs = [ports[name] for name in network.output_names]
     return StageRecord("network", "ready", summary, "\n".join(lines), nodes, outputs)

@@ -1,13 +1,13 @@
 """The tables that a report's stages, checks and findings point into."""
 
 import os
-import sys
 import threading
 from collections.abc import Iterable, Sequence
 from types import CodeType
 
 import msgspec
 
+from tripscope.base.notebook import current_shell
 from tripscope.report.schema.report import Report
 from tripscope.report.schema.tables import CallRecord, CheckRecord, DtypeTable, FrameRecord, SourceRecord, VerdictRecord
 from tripscope_core.base.origins import Call, Frame, Origin, Stack
@@ -17,7 +17,7 @@ from tripscope_core.frontend.recording import Check, DtypeGrid
 
 
 def _label(path: str) -> str:
-    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    shell = current_shell()
     cell = shell.compile.format_code_name(path) if shell else None
     return " ".join(cell) if cell else os.path.basename(path)
 
