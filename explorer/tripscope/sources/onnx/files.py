@@ -1,6 +1,5 @@
 """Reads a model's file, in any of ONNX's formats."""
 
-import io
 import re
 import warnings
 from pathlib import Path
@@ -22,6 +21,7 @@ MOST_TEXT_BYTES = 64 << 20
 _DEEPEST_BRACKETS = 100  # ONNX's parser of text recurses in C++, where too deep a file would kill the process
 _BRACKET_OR_SKIPPED = re.compile(r'"(?:[^"\\]|\\.)*+"?|#.*|=>|[{(<\[\]>)}]')
 _LFS_POINTER = b"version https://git-lfs"
+_TEXT_ERRORS = (onnx.parser.ParseError, text_format.Error, json_format.Error, ValueError, IndexError, RuntimeError)
 
 
 def _read_binary(path: Path) -> tuple[onnx.ModelProto, dict[bytes, Array]]:
@@ -58,15 +58,8 @@ def _read_text(path: Path, form: str) -> onnx.ModelProto:
     _check_brackets(text)
     try:
         with warnings.catch_warnings(action="ignore"):  # that the format is experimental
-            return onnx.load(io.BytesIO(text.encode()), format=form, load_external_data=False)
-    except (
-        onnx.parser.ParseError,
-        text_format.Error,
-        json_format.Error,
-        ValueError,
-        IndexError,
-        RuntimeError,
-    ) as error:
+            return onnx.load_model_from_string(text, format=form)
+    except _TEXT_ERRORS as error:
         said = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else str(error)
         raise Malformed(f"it is not an ONNX model in the format {form}: {' '.join(said.split())[:300]}") from None
 

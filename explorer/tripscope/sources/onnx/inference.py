@@ -2,12 +2,14 @@
 
 import contextlib
 import math
+import os
+import pickle
 import subprocess
 
 import onnx
 
 from tripscope.sources.onnx.graphs import all_graphs
-from tripscope_core.building.child import Child
+from tripscope_core.building.child import Child, receive_job
 
 _MOST_SECONDS = 30
 _LONGEST_PARAMETER = 1024  # inference reads the values of shapes and axes, and needs no weights
@@ -28,12 +30,15 @@ def infer(model: onnx.ModelProto) -> dict[str, onnx.TypeProto]:
 
 def infer_safely(serialized: bytes) -> dict[str, onnx.TypeProto]:
     """Gives nothing if the inference crashes, or takes too long."""
-    with (
-        contextlib.suppress(OSError, subprocess.TimeoutExpired),
-        contextlib.closing(Child("tripscope.sources.onnx.inference_worker")) as child,
-    ):
+    with contextlib.suppress(OSError, subprocess.TimeoutExpired), contextlib.closing(Child(__name__)) as child:
         child.send(serialized)
         if not child.process.wait(_MOST_SECONDS):
             child.plan.seek(0)  # its standard output
-            return {each.name: each.type for each in onnx.GraphProto.FromString(child.plan.read()).value_info}
+            return dict(pickle.load(child.plan))
     return {}
+
+
+if __name__ == "__main__":
+    with open(1, "wb") as output:
+        pickle.dump(infer(onnx.ModelProto.FromString(receive_job())), output)
+    os._exit(0)  # nothing is worth tearing down
