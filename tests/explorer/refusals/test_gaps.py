@@ -30,7 +30,7 @@ def test_values_and_findings_follow_a_nonzero(opened):
 
 @pytest.mark.parametrize("op", ["NonZero", "ScatterElements", "RoiAlign", "DeformConv"])
 def test_a_stand_in_gives_what_onnxs_own_cases_expect(op, no_trial, monkeypatch, tmp_path):
-    monkeypatch.setattr("tripscope.sources.onnx.imported.infer_safely", infer_here)
+    monkeypatch.setattr("tripscope.sources.onnx.parsing.infer_safely", infer_here)
     tried = 0
     for name, case in node_cases().items():
         if [node.op_type for node in case.model.graph.node] != [op] or "mean" in name:  # no TensorRT has that reduction

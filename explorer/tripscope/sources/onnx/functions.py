@@ -4,7 +4,7 @@ from collections import Counter
 
 import onnx
 
-from tripscope.sources.onnx.graphs import all_nodes, text
+from tripscope.sources.onnx.graphs import all_nodes, nodes_with_functions, text
 
 FunctionKey = tuple[str, str, str]
 
@@ -17,7 +17,7 @@ def callee(node: onnx.NodeProto) -> FunctionKey:
     return node.domain, node.op_type, node.overload
 
 
-def confusable(model: onnx.ModelProto) -> dict[FunctionKey, str]:
+def _confusable(model: onnx.ModelProto) -> dict[FunctionKey, str]:
     """The functions that the parser would take for something else, each with what that is."""
     counts, found = Counter(text(function.name) for function in model.functions), {}
     for function in model.functions:
@@ -28,13 +28,14 @@ def confusable(model: onnx.ModelProto) -> dict[FunctionKey, str]:
     return found
 
 
-def calls_reaching(model: onnx.ModelProto, keys: dict[FunctionKey, str]) -> dict[FunctionKey, str]:
-    """Adds the functions that call one of `keys`, however indirectly."""
+def confusable_or_calling_one(model: onnx.ModelProto) -> dict[FunctionKey, str]:
+    """Like `_confusable`, with the functions that call one of those, however indirectly."""
     callers: dict[FunctionKey, list[FunctionKey]] = {}
     for function in model.functions:
-        for node, _ in all_nodes(function.node):
+        for node in all_nodes(function.node):
             callers.setdefault(callee(node), []).append(function_key(function))
-    found, pending = dict(keys), list(keys)
+    found = _confusable(model)
+    pending = list(found)
     while pending:
         key = pending.pop()
         for caller in callers.get(key, []):
@@ -46,11 +47,10 @@ def calls_reaching(model: onnx.ModelProto, keys: dict[FunctionKey, str]) -> dict
 
 def rename_apart(model: onnx.ModelProto) -> None:
     """Gives each confusable function, and its calls, a name of its own."""
-    names = {key: f"{key[1]}#{number}" for number, key in enumerate(confusable(model))}
+    names = {key: f"{key[1]}#{number}" for number, key in enumerate(_confusable(model))}
     if not names:
         return
-    for nodes in (model.graph.node, *(function.node for function in model.functions)):
-        for node, _ in all_nodes(nodes):
-            node.op_type = names.get(callee(node), node.op_type)
+    for node in nodes_with_functions(model):
+        node.op_type = names.get(callee(node), node.op_type)
     for function in model.functions:
         function.name = names.get(function_key(function), function.name)

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import onnx
-from onnx import AttributeProto, TensorProto
+from google.protobuf.message import Message  # type: ignore[import-untyped,unused-ignore]
+from onnx import TensorProto
 
 from tripscope.sources.onnx.parser import Refusal
 from tripscope_core.base import dtypes
@@ -25,13 +26,9 @@ ELEMENTS: dict[int, dtypes.dtype] = {
     TensorProto.INT64: dtypes.int64,
     TensorProto.BOOL: dtypes.bool_,
 }
-_PLAIN_FIELDS = {
-    AttributeProto.INT: "i",
-    AttributeProto.FLOAT: "f",
-    AttributeProto.STRING: "s",
-    AttributeProto.INTS: "ints",
-}
 _OUR_NAMES = {"FLOAT": "float32", "DOUBLE": "float64", "FLOAT8E4M3FN": "float8", "FLOAT4E2M1": "float4"}
+#: The messages that a tensor can lie within.
+_HOLDERS = {"GraphProto", "FunctionProto", "TrainingInfoProto", "NodeProto", "AttributeProto", "SparseTensorProto"}
 
 
 class Malformed(Exception):
@@ -46,13 +43,13 @@ def text(field: str | bytes) -> str:
 
 
 class Attributes:
-    """A node's plain attributes, and the opset that they are meant in. It keeps nothing of the model alive."""
+    """A node's plain attributes, their opset, and the names of its inputs. It keeps nothing of the model alive."""
 
     def __init__(self, node: onnx.NodeProto, opset: int) -> None:
-        self.opset, self._values = opset, dict[str, Any]()
+        self.opset, self.inputs, self._values = opset, list(node.input), dict[str, Any]()
         for each in node.attribute:
-            field = _PLAIN_FIELDS.get(each.type)
-            self._values[each.name] = list(each.ints) if field == "ints" else field and getattr(each, field)
+            by_type = {each.INT: each.i, each.FLOAT: each.f, each.STRING: each.s, each.INTS: list(each.ints)}
+            self._values[each.name] = by_type.get(each.type)
 
     def __contains__(self, name: str) -> bool:
         return name in self._values
@@ -97,47 +94,32 @@ def subgraphs(node: onnx.NodeProto) -> list[tuple[str, onnx.GraphProto]]:
     return found
 
 
-def all_nodes(nodes: Iterable[onnx.NodeProto], depth: int = 0) -> Iterator[tuple[onnx.NodeProto, int]]:
-    """With those of their subgraphs, and how deep each lies."""
+def all_nodes(nodes: Iterable[onnx.NodeProto]) -> Iterator[onnx.NodeProto]:
+    """Each is followed by those of its subgraphs."""
     for node in nodes:
-        yield node, depth
+        yield node
         for _, graph in subgraphs(node):
-            yield from all_nodes(graph.node, depth + 1)
+            yield from all_nodes(graph.node)
+
+
+def nodes_with_functions(model: onnx.ModelProto) -> list[onnx.NodeProto]:
+    return [node for body in (model.graph, *model.functions) for node in all_nodes(body.node)]
 
 
 def all_graphs(graph: onnx.GraphProto) -> list[onnx.GraphProto]:
-    return [graph, *(inner for node, _ in all_nodes(graph.node) for _, inner in subgraphs(node))]
+    return [graph, *(inner for node in all_nodes(graph.node) for _, inner in subgraphs(node))]
 
 
-def _tensors_of_attributes(attributes: Iterable[onnx.AttributeProto]) -> Iterator[TensorProto]:
-    for attribute in attributes:
-        for field, value in attribute.ListFields():
-            if field.name in ("t", "tensors"):
-                yield from [value] if field.name == "t" else value
-            elif field.name in ("sparse_tensor", "sparse_tensors"):
-                for sparse in [value] if field.name == "sparse_tensor" else value:
-                    yield from (sparse.values, sparse.indices)
-            elif field.name in ("g", "graphs"):
-                for graph in [value] if field.name == "g" else value:
-                    yield from _tensors_of_graph(graph)
-
-
-def _tensors_of_graph(graph: onnx.GraphProto) -> Iterator[TensorProto]:
-    yield from graph.initializer
-    for sparse in graph.sparse_initializer:
-        yield from (sparse.values, sparse.indices)
-    yield from _tensors_of_attributes(attribute for node in graph.node for attribute in node.attribute)
-
-
-def all_tensors(model: onnx.ModelProto) -> Iterator[TensorProto]:
+def all_tensors(within: Message) -> Iterator[TensorProto]:
     """Every tensor, wherever the format allows one."""
-    yield from _tensors_of_graph(model.graph)
-    for function in model.functions:
-        yield from _tensors_of_attributes(function.attribute_proto)
-        yield from _tensors_of_attributes(attribute for node in function.node for attribute in node.attribute)
-    for training in model.training_info:
-        yield from _tensors_of_graph(training.initialization)
-        yield from _tensors_of_graph(training.algorithm)
+    for field, value in within.ListFields():
+        kind = field.message_type.name if field.message_type else ""
+        parts = [value] if isinstance(value, Message) else value
+        if kind == "TensorProto":
+            yield from parts
+        elif kind in _HOLDERS:
+            for part in parts:
+                yield from all_tensors(part)
 
 
 def true_inputs(graph: onnx.GraphProto) -> list[onnx.ValueInfoProto]:

@@ -15,11 +15,11 @@ from tripscope.report.live import WeightsAbsent
 from tripscope.report.schema.tensors import TensorType
 from tripscope.report.tables import Tables
 from tripscope.sources.onnx.blueprint import OnnxBlueprint, Owners
+from tripscope.sources.onnx.departures import departures
 from tripscope.sources.onnx.departures_by_value import RULES
 from tripscope.sources.onnx.files import serialized
-from tripscope.sources.onnx.functions import callee, calls_reaching, confusable, rename_apart
-from tripscope.sources.onnx.graphs import all_nodes, true_inputs
-from tripscope.sources.onnx.inference import infer_safely
+from tripscope.sources.onnx.functions import rename_apart
+from tripscope.sources.onnx.graphs import true_inputs
 from tripscope.sources.onnx.inputs import Given, Input, settle_inputs, unusable, write_shapes
 from tripscope.sources.onnx.lending import can_do_without_weights, lend_weights
 from tripscope.sources.onnx.outline import Node, Outline, Port, stated_type
@@ -27,7 +27,6 @@ from tripscope.sources.onnx.parsing import OnnxCompilation
 from tripscope.sources.onnx.source import OnnxSource
 from tripscope.sources.onnx.stored import StoredWeights
 from tripscope_core.base import dtypes
-from tripscope_core.base.once import Once
 from tripscope_core.base.origins import NO_STACK, Call, Origin, Stack, new_origin
 from tripscope_core.cuda.gpu import to_host
 from tripscope_core.network.definition import Options
@@ -54,7 +53,7 @@ class ImportedOnnx:
         self.source, self.absence = source, _absence(source.absent)
         model = source.model()  # which becomes the parser's copy
         self.outline = outline = Outline(model, provenance.stack_of, provenance.origins)
-        _note_confusable_calls(model, outline)
+        self.findings = departures(model, outline)
         rename_apart(model)
         declared = true_inputs(model.graph)
         self.inputs, self.relations, defaults = settle_inputs(model.graph, given)
@@ -72,16 +71,14 @@ class ImportedOnnx:
 
         self.has_true_shapes = not source.absent or can_do_without_weights(model)
         lent = lend_weights(model, source)
-        self._parsers_copy = data = serialized(model)
+        data = serialized(model)
         self.weights = StoredWeights(data, lent, outline)
         owners = Owners(self.owners, makers, self.weights)
         blueprint = OnnxBlueprint(name, data, lent, inputs, _shape_values(self.inputs), owners)
-        self._inferred = Once[dict[str, onnx.TypeProto]]()
-        self.compilation = OnnxCompilation(blueprint, options, outline, self.weights, self._infer)
+        self.compilation = OnnxCompilation(blueprint, options, outline, self.weights)
         self.compilation.obstacle = self.absence
 
         self.summary = _summary(model, outline.opset)
-        self.findings = _departures(outline)
         if stated := _stated_defaults(defaults):
             self.summary += f" {stated}"
             advice = "To choose them, give shapes or examples, or --shape on the command line."
@@ -94,12 +91,9 @@ class ImportedOnnx:
             if node.settings and node.kind in RULES
         ]
 
-    def _infer(self) -> dict[str, onnx.TypeProto]:
-        return self._inferred.get(lambda: infer_safely(self._parsers_copy))
-
     def inferred_types(self) -> dict[Port, TensorType]:
         """What ONNX's own inference makes of the nodes' results. The dims that it makes up a name for get none."""
-        inferred, found = self._infer(), {}
+        inferred, found = self.compilation.inferred(), {}
         for name, (index, result) in self.outline.makers().items():
             if name in inferred and self.outline.nodes[index].kind not in ("input", "initializer"):
                 for dim in inferred[name].tensor_type.shape.dim:
@@ -124,26 +118,6 @@ def _absence(files: Sequence[str]) -> WeightsAbsent | None:
         "values, and no engine can be built here. Copy them beside the model, or attach trtexec's files.",
         NO_STACK,
     )
-
-
-def _departures(outline: Outline) -> list[Finding]:
-    return [
-        Finding.of_kind("departure", f"{node.name} ({node.kind}): {node.departure}", node.stack, Place("onnx", index))
-        for index, node in enumerate(outline.nodes)
-        if node.departure
-    ]
-
-
-def _note_confusable_calls(model: onnx.ModelProto, outline: Outline) -> None:
-    if not (mistaken_for := calls_reaching(model, confusable(model))):
-        return
-    for index, (node, _) in zip(outline.in_model_order, all_nodes(model.graph.node), strict=True):
-        if other := mistaken_for.get(callee(node)):
-            outline.nodes[index].departure = (
-                f"NVIDIA's parser tells functions apart by name alone, and would use {other} here. tripscope has "
-                "renamed them in its own copy, so what it shows is right. Before you build the file elsewhere, inline "
-                "its functions with onnx_ir.passes.common.InlinePass."
-            )
 
 
 def _owner(index: int, node: Node, tables: Tables) -> Op:

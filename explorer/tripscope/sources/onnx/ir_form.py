@@ -79,7 +79,7 @@ def exported(source: OnnxSource, outline: Outline) -> Exported:
     proto, names = source.model(), outline.exported_names()
     if any(graph.sparse_initializer for graph in all_graphs(proto.graph)):
         raise TripyException("This model has sparse initializers, which cannot be edited. Make them dense.")
-    for index, (node, _) in zip(outline.in_model_order, all_nodes(proto.graph.node), strict=True):
+    for index, node in zip(outline.in_model_order, all_nodes(proto.graph.node), strict=True):
         node.name = names[index]
     initializers = {tensor.raw_data for graph in all_graphs(proto.graph) for tensor in graph.initializer}
     for tensor in all_tensors(proto):

@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto
 
-from tripscope.sources.onnx.graphs import ELEMENTS, all_graphs, all_tensors, needed_bytes, tensor_fault, text
+from tripscope.sources.onnx.graphs import ELEMENTS, all_graphs, all_tensors, needed_bytes, tensor_fault
 from tripscope.sources.onnx.source import LEAST_BYTES, OnnxSource
 from tripscope_core.base.dtypes import Array
 from tripscope_core.building.shared import SharedArrays, SharedFile
@@ -70,15 +70,15 @@ def lend_weights(model: onnx.ModelProto, source: OnnxSource) -> SharedArrays:
     _lift_from_subgraphs(model, source)
     tensors, placeholder = list(all_tensors(model)), _Placeholders(model) if source.absent else None
     names = Counter(tensor.name for tensor in tensors)
-    for position, tensor in enumerate(tensors):
+    lendable = {each.name for each in model.graph.initializer if names[each.name] == 1 and each.name}
+    for tensor in tensors:
         data = placeholder(tensor) if placeholder and _is_absent(tensor) else source.data_of(tensor)
         if data is None:
             continue
         for field in ("raw_data", "data_location", "external_data"):
             tensor.ClearField(field)
-        name, is_in_main_graph = text(tensor.name), position < len(model.graph.initializer)
-        is_named = name and "\0" not in name and names[name] == 1
-        if is_in_main_graph and is_named and data.size >= LEAST_BYTES and not tensor_fault(tensor, data.size):
+        name = tensor.name
+        if name in lendable and "\0" not in name and data.size >= LEAST_BYTES and not tensor_fault(tensor, data.size):
             lent[name] = data
         else:
             tensor.raw_data = data.tobytes()

@@ -1,8 +1,9 @@
 """The model as one flat list of nodes, with no weights. Inputs, initializers and subgraphs are all in it."""
 
+import graphlib
 import heapq
 import math
-from collections import ChainMap, Counter, defaultdict
+from collections import ChainMap, Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,7 +13,6 @@ from onnx import AttributeProto, TensorProto
 
 from tripscope.report.schema.stages import Role
 from tripscope.report.schema.tensors import UNKNOWN_TYPE, TensorType
-from tripscope.sources.onnx.departures import departure
 from tripscope.sources.onnx.graphs import (
     Attributes,
     Malformed,
@@ -52,7 +52,6 @@ class Node:
     domain: str = ""  # unless it is ONNX's own
     inner_nodes: int = 0  # how many of the nodes right before it are in its subgraphs
     refusal: Refusal | None = None  # that can be told without the parser
-    departure: str | None = None  # how the parser's translation differs from ONNX
     dims: tuple[int, ...] | None = None  # of a tensor that the file stores
     is_weight: bool = False  # a constant whose values are not shown
     inputs: list[Port | None] = field(default_factory=list)  # by the op's own positions, of which some may be empty
@@ -103,35 +102,31 @@ def _attribute(attribute: AttributeProto) -> str:
     return "subgraph" if attribute.HasField("g") else "..."
 
 
-def reads(node: onnx.NodeProto) -> Iterator[str]:
+def _reads(node: onnx.NodeProto) -> Iterator[str]:
     """The names that a node takes from around it, through its subgraphs too."""
     yield from filter(None, node.input)
     for _, graph in subgraphs(node):
-        own = {each.name for each in (*graph.input, *graph.initializer)} | {
-            n for each in graph.node for n in each.output
-        }
-        inner = [*(name for each in graph.node for name in reads(each)), *(each.name for each in graph.output)]
+        own = {each.name for each in (*graph.input, *graph.initializer)}
+        own.update(name for each in graph.node for name in each.output)
+        inner = [*(name for each in graph.node for name in _reads(each)), *(each.name for each in graph.output)]
         yield from (name for name in inner if name not in own)
 
 
 def _sorted(nodes: Sequence[onnx.NodeProto]) -> list[onnx.NodeProto]:
     """ONNX asks for makers before users, but tools that edit graphs often break that, and the parser accepts it."""
     makers = {name: index for index, node in enumerate(nodes) for name in node.output}
-    users, waiting = defaultdict(list), []
-    for index, node in enumerate(nodes):
-        needs = {makers[name] for name in reads(node) if name in makers}
-        waiting.append(len(needs))
-        for maker in needs:
-            users[maker].append(index)
-    ready, order = [index for index, count in enumerate(waiting) if not count], []
-    while ready:
-        order.append(heapq.heappop(ready))
-        for user in users[order[-1]]:
-            waiting[user] -= 1
-            if not waiting[user]:
-                heapq.heappush(ready, user)
-    if stuck := [node for node, count in zip(nodes, waiting, strict=True) if count]:
-        raise Malformed(f"its nodes form a cycle, at or before the {stuck[0].op_type} {stuck[0].name!r}")
+    needs = {index: {makers[name] for name in _reads(node) if name in makers} for index, node in enumerate(nodes)}
+    sorter, ready, order = graphlib.TopologicalSorter(needs), list[int](), []
+    try:
+        sorter.prepare()
+    except graphlib.CycleError as error:
+        node = nodes[error.args[1][0]]
+        raise Malformed(f"its nodes form a cycle, through the {node.op_type} {node.name!r}") from None
+    while sorter.is_active():
+        for index in sorter.get_ready():
+            heapq.heappush(ready, index)
+        order.append(heapq.heappop(ready))  # the earliest, so that nodes which are in order stay so
+        sorter.done(order[-1])
     return [nodes[index] for index in order]
 
 
@@ -153,11 +148,11 @@ class Outline:
         self._names: Counter[str] = Counter()
         self.opset = next((each.version for each in model.opset_import if each.domain in ("", "ai.onnx")), 0)
         for function in model.functions:
-            for inner, _ in all_nodes(function.node):
+            for inner in all_nodes(function.node):
                 inner.name = inner.op_type  # the key of the call is the one that counts
         self.outputs = self._add_graph(model.graph, ChainMap(), None)
         #: The index here of each of the model's own nodes, in the order of `all_nodes`.
-        self.in_model_order = [key_number(node.name) for node, _ in all_nodes(model.graph.node)]
+        self.in_model_order = [key_number(node.name) for node in all_nodes(model.graph.node)]
         for node in reversed(self.nodes):  # a constant goes with its first user
             for index, _ in node.operands:
                 if self.nodes[index].role == "constant":
@@ -199,11 +194,10 @@ class Outline:
     def _add_graph(self, graph: onnx.GraphProto, outer: Scope, within: str | None) -> list[Port]:
         scope, module = outer.new_child(), within or ""
         for each in true_inputs(graph):
-            kind = "input" if within is None else "argument"
-            role: Role = "input" if within is None else "op"
-            self._add(
-                Node(text(each.name), kind, role, [each.name], [stated_type(each.type)], module), scope, each.name
-            )
+            node = Node(text(each.name), "input", "input", [each.name], [stated_type(each.type)], module)
+            if within is not None:
+                node.kind, node.role = "argument", "op"
+            self._add(node, scope, each.name)
         for tensor in (*graph.initializer, *(sparse.values for sparse in graph.sparse_initializer)):
             node = Node(text(tensor.name), "initializer", "constant", [tensor.name], [_tensor_type(tensor)], module)
             if (value := _literal(tensor, any_dtype=False)) is not None:
@@ -227,7 +221,7 @@ class Outline:
         if text(proto.domain) not in ("", "ai.onnx"):
             node.attributes["domain"] = node.domain = proto.domain
         else:
-            node.settings, node.departure = Attributes(proto, self.opset), departure(proto, self.opset)
+            node.settings = Attributes(proto, self.opset)
         if lacking := [name for name in proto.input if name and name not in scope]:
             node.refusal = Refusal(None, "invalid", f"Nothing makes its input {lacking[0]!r}.")
         node.operands = [scope[name] for name in proto.input if name in scope]

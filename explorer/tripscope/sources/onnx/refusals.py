@@ -52,7 +52,7 @@ class _Remainder:
         self._types = infer(model)
         self._inputs = {each.name for each in model.graph.input}
         self._varying = {each.name for graph in all_graphs(model.graph) for each in true_inputs(graph)}
-        for node, _ in all_nodes(model.graph.node):
+        for node in all_nodes(model.graph.node):
             if subgraphs(node) or not self._varying.isdisjoint(node.input):
                 self._varying.update(node.output)
         self.doubtful: set[str] = set()
@@ -67,7 +67,7 @@ class _Remainder:
 
     def alike(self, refusals: list[Refusal]) -> list[Refusal]:
         """The further nodes that would get one of these refusals whatever their inputs. Each saves an attempt."""
-        nodes = {_number(node): node for node, _ in all_nodes(self.model.graph.node)}
+        nodes = {_number(node): node for node in all_nodes(self.model.graph.node)}
         found = []
         for fault, trait in _TRAITS.items():
             refused = {trait(nodes[each.node]): each for each in refusals if each.fault == fault and each.node in nodes}
@@ -84,7 +84,7 @@ class _Remainder:
         if not (unread := [each for each in refusals if each.detail == UNREADABLE]):
             return refusals
         found, unread_names = [], {each.initializer for each in unread}
-        for node, _ in all_nodes(self.model.graph.node):
+        for node in all_nodes(self.model.graph.node):
             faults = [_fault(each.t) for each in node.attribute if node.op_type == "Constant" and each.HasField("t")]
             found += [fault._replace(node=_number(node)) for fault in faults if fault]
         for graph in all_graphs(self.model.graph):

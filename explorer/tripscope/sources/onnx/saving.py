@@ -7,7 +7,7 @@ from typing import BinaryIO
 
 import onnx
 
-from tripscope.sources.onnx.graphs import all_nodes, all_tensors
+from tripscope.sources.onnx.graphs import all_tensors, nodes_with_functions
 from tripscope.sources.onnx.limits import MOST_BYTES
 from tripscope.sources.onnx.recorded import drop_source_text
 from tripscope.sources.onnx.source import OnnxSource
@@ -39,8 +39,7 @@ def write_source(source: OnnxSource, path: Path, with_text: bool = True, read_fr
     """
     model = source.model()
     if not with_text:
-        bodies = [model.graph.node, *(function.node for function in model.functions)]
-        drop_source_text([node for body in bodies for node, _ in all_nodes(body)])
+        drop_source_text(nodes_with_functions(model))
     tensors = [(tensor, source.data_of(tensor)) for tensor in all_tensors(model)]
     inner = [
         data.size + _BYTES_TO_FRAME_A_TENSOR

@@ -6,6 +6,7 @@ import onnx
 
 from tripscope.sources.onnx.graphs import all_graphs, all_nodes, constant_tensors
 from tripscope.sources.onnx.outline import Outline
+from tripscope.sources.onnx.parser import key_number
 from tripscope_core.base import dtypes
 from tripscope_core.base.dtypes import Array
 
@@ -15,24 +16,21 @@ class StoredWeights:
         self._model, self._lent, self._nodes = model, lent, outline.nodes
 
     @cached_property
-    def _tensors(self) -> dict[str, list[onnx.TensorProto]]:
+    def _tensors(self) -> dict[int, onnx.TensorProto]:
+        """By the index of their nodes in the outline."""
         graph = onnx.ModelProto.FromString(self._model).graph
-        named = [(tensor.name, tensor) for each in all_graphs(graph) for tensor in each.initializer]
-        for node, _ in all_nodes(graph.node):
-            if node.op_type == "Constant":
-                named += [(name, tensor) for name in node.output for tensor in constant_tensors(node)]
-        tensors: dict[str, list[onnx.TensorProto]] = {}
-        for name, tensor in named:
-            tensors.setdefault(name, []).append(tensor)
+        tensors = {key_number(tensor.doc_string): tensor for each in all_graphs(graph) for tensor in each.initializer}
+        for node in all_nodes(graph.node):
+            if node.op_type == "Constant" and len(values := constant_tensors(node)) == 1:
+                tensors[key_number(node.name)] = values[0]
         return tensors
 
     def __call__(self, index: int, position: int | None) -> Array | None:
         """The result of a node or, given a position, that input of it."""
         maker = index if position is None else self._nodes[index].maker(position)
-        found = [] if maker is None else [t for name in self._nodes[maker].outputs for t in self._tensors.get(name, [])]
-        if len(found) != 1:
+        if maker not in self._tensors:
             return None
-        tensor = found[0]
+        tensor = self._tensors[maker]
         if tensor.name in self._lent:
             data = self._lent[tensor.name].tobytes()
             tensor = onnx.TensorProto(dims=tensor.dims, data_type=tensor.data_type, raw_data=data)
