@@ -1,5 +1,6 @@
 """What to time an engine on: inputs that are made up within its bounds, and resized for a sweep."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -70,7 +71,7 @@ class Dimension(NamedTuple):
         """Both bounds, and powers of two between them."""
         low = max(self.low, min(1, self.high))
         powers = [1 << bits for bits in range(63) if low < 1 << bits < self.high]
-        step = -(-len(powers) // (_MOST_SIZES - 2)) or 1
+        step = max(math.ceil(len(powers) / (_MOST_SIZES - 2)), 1)
         return sorted({low, *powers[::-step], self.high})
 
     def resized(self, inputs: Sequence[AnyArray], size: int) -> list[AnyArray]:

@@ -6,11 +6,15 @@ from typing import Literal
 
 import numpy as np
 
-from tripscope.report.schema.stages import StageNode
+from tripscope.report.schema.stages import StageNode, StageRecord
 from tripscope.report.schema.timing import LatencyHistogram, LatencyRecord, LayerTimes, TimedRow, Work
 from tripscope.sources.trtexec.reading.records import Row
 
 _BINS = 40
+
+
+def layer_names(engine: StageRecord) -> list[str]:
+    return [node.name for node in engine.nodes if node.role != "input"]
 
 
 def numbered(names: Iterable[str]) -> list[tuple[str, int]]:

@@ -3,16 +3,15 @@
 from collections.abc import Sequence
 from typing import Any
 
-import msgspec
-
 from tripscope.base.plain_text import printable
+from tripscope.base.reading import converted
 from tripscope.model.model import Model
 from tripscope.model.work import NetworkWork
 from tripscope.report.schema.stages import StageRecord
 from tripscope.report.schema.timing import SweepPoint, SweepRecord, TimedInput, Timing, Work
 from tripscope.sources.trtexec.reading.merging import check_same_layers
 from tripscope.sources.trtexec.reading.records import Row
-from tripscope.timing.joining import latency, layer_times, quantiles
+from tripscope.timing.joining import latency, layer_names, layer_times, quantiles
 from tripscope.timing.profile_file import VERSION, Profile, conditions
 from tripscope_core.base.errors import TripyException
 from tripscope_core.base.files import StrPath
@@ -66,13 +65,9 @@ def read_profile(path: StrPath, data: Any, engine: StageRecord, name: str, model
     if data.get("version") != VERSION:
         version = repr(data.get("version"))[:20]
         raise TripyException(f"{path} has format version {version}, and this tripscope reads {VERSION}. Upgrade it.")
-    try:
-        profile = msgspec.convert(data, Profile)
-    except (ValueError, OverflowError) as error:  # msgspec's errors are among these
-        raise TripyException(f"{path} is damaged: {error}.") from None
+    profile = converted(data, Profile, path)
     if not engine.plan_digest:
-        listed = (node.name for node in engine.nodes if node.role != "input")
-        check_same_layers(listed, [row.name for row in profile.layers], path, name)
+        check_same_layers(layer_names(engine), [row.name for row in profile.layers], path, name)
     elif engine.plan_digest != profile.plan_digest:
         raise TripyException(
             f"{path} is the profile of another engine: its plan has the digest {profile.plan_digest!r:.40}, "

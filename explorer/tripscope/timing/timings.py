@@ -92,9 +92,6 @@ class Timings:
     def _by_origin(self, key: Callable[[int], Key | None]) -> list[Total[Key]]:
         return [Total(*each) for each in total_by_origin(self._costs, key)]
 
-    def _by_layer(self, key: Callable[[StageNode], Key | None]) -> list[Total[Key]]:
-        return [Total(*each) for each in total_by_layer(self._costs, key)]
-
     def by_line(self) -> list[Total[tuple[str, int]]]:
         """By file and line. Each op counts for the innermost line of the user's code behind it."""
         return self._by_origin(lambda origin: innermost_line(self._tables, origin))
@@ -106,10 +103,10 @@ class Timings:
         return self._by_origin(lambda origin: ".".join(module_steps(call_of(self._tables, origin).module)[:depth]))
 
     def by_kind(self) -> list[Total[str]]:
-        return self._by_layer(lambda node: node.kind)
+        return [Total(*each) for each in total_by_layer(self._costs, lambda node: node.kind)]
 
     def by_precision(self) -> list[Total[str]]:
-        return self._by_layer(_precision)
+        return [Total(*each) for each in total_by_layer(self._costs, _precision)]
 
     def __repr__(self) -> str:
         lines = []
@@ -119,11 +116,11 @@ class Timings:
             ]
             spread = f" ({', '.join(ends)})" if ends else ""
             runs = f" in {latency.runs:,} runs" if latency.runs else ""
-            lines.append(f"Latency {duration(latency.median)}{spread}{runs}: {latency.source}")
+            lines.append(f"Latency {duration(latency.median)}{spread}{runs}: {printable(latency.source)}")
         for point in self.sweep:
-            lines.append(f"  {self.swept} = {point.size}: {duration(point.median)}")
+            lines.append(f"  {printable(self.swept or '')} = {point.size}: {duration(point.median)}")
         if self._layers:
-            source = f"{self._layers.statistic}s from {self._layers.source}"
+            source = f"{self._layers.statistic}s from {printable(self._layers.source)}"
             lines.append(f"{len(self.layers):,} layers add up to {duration(self.total_ms)}: {source}")
             lines += [f"  {line}" for line in table(list(map(self._row, self.layers[:_SHOWN])), figures=2)]
             if self._has_model:
@@ -132,12 +129,8 @@ class Timings:
                 lines.append(f"{count:,} of them {'are' if count > 1 else 'is'} not among the engine's layers.")
             if count := self._untimed:
                 lines.append(f"{count:,} of the engine's layers {'have' if count > 1 else 'has'} no time.")
-        return "\n".join(map(_safe, lines)) or "Nothing was timed."
+        return "\n".join(lines) or "Nothing was timed."
 
     def _row(self, layer: LayerTime) -> list[str]:
-        kind = "opaque" if layer.opaque else layer.kind or "unmatched"
+        kind = "opaque" if layer.opaque else printable(layer.kind or "unmatched")
         return [duration(layer.ms), f"{layer.ms / (self.total_ms or 1):.1%}", kind, shorten(printable(layer.name), 70)]
-
-
-def _safe(line: str) -> str:
-    return " " * (len(line) - len(line.lstrip(" "))) + printable(line)

@@ -4,17 +4,16 @@ import math
 import re
 import statistics
 from collections.abc import Callable
-from typing import Annotated, Any, NamedTuple, TypeVar
+from typing import Annotated, Any
 
 import msgspec
 
+from tripscope.base.reading import converted
 from tripscope.sources.trtexec.reading.records import LONGEST_MS, Export, Listing, Row, Rows, RunTimes
 from tripscope_core.base.errors import TripyException
 from tripscope_core.base.files import StrPath
 from tripscope_core.base.json_text import parse_json
 from tripscope_core.listing.inspection import read_inspection
-
-T = TypeVar("T")
 
 _RAW_NAME = re.compile(r'^(, \{ "name" : "| {4}"name": ")(.*)(?=", "timeMs" : |",\r?$)', re.MULTILINE)
 _COMMA_AFTER_LAST_FIELD = re.compile(r",(?=[ \t]*+\r?\n\s*+[}\]])")
@@ -50,13 +49,6 @@ def parse_export(data: bytes, text: str, path: StrPath) -> Any:
         return parse_json(mended.encode(errors="replace"), path)
 
 
-def _converted(data: Any, shape: type[T], path: StrPath) -> T:
-    try:
-        return msgspec.convert(data, shape)
-    except (ValueError, OverflowError) as error:  # msgspec's errors are among these
-        raise TripyException(f"{path} is damaged: {error!s:.300}.") from None
-
-
 def _read_layers(data: Any, path: StrPath) -> Export:
     try:
         layers, bindings = read_inspection(data)
@@ -74,7 +66,7 @@ def _layer_ms(value: float | None, path: StrPath) -> float | None:
 
 
 def _read_rows(data: Any, path: StrPath) -> Export:
-    records = _converted(data, list[_Row], path)
+    records = converted(data, list[_Row], path)
     runs, rows = records[0].count, []
     for record in records:
         if record.name is not None:
@@ -91,7 +83,7 @@ def _read_rows(data: Any, path: StrPath) -> Export:
 
 
 def _read_runs(data: Any, path: StrPath) -> Export:
-    runs = _converted(data, list[_Run], path)
+    runs = converted(data, list[_Run], path)
     if runs[0].end_to_end_ms is not None:  # the versions that write this field also write their warm-up runs
         runs = [run for run in runs if run.start_compute_ms >= _DEFAULT_WARM_UP_MS] or runs
     samples = [run.compute_ms for run in runs]
@@ -106,17 +98,13 @@ def _refuse_trace(data: Any, path: StrPath) -> Export:
     )
 
 
-class _Reader(NamedTuple):
-    keys: tuple[str, ...]  # any of which the first record has
-    read: Callable[[Any, StrPath], Export]
-
-
-_READERS = [
-    _Reader(("Name",), _read_layers),
-    _Reader(("count", "averageMs", "timeMs"), _read_rows),
-    _Reader(("computeMs",), _read_runs),
-    _Reader(("ph",), _refuse_trace),
-]
+#: By a key of the first record.
+_READERS: dict[str, Callable[[Any, StrPath], Export]] = {
+    "Name": _read_layers,
+    **dict.fromkeys(("count", "averageMs", "timeMs"), _read_rows),
+    "computeMs": _read_runs,
+    "ph": _refuse_trace,
+}
 
 
 def read_json(data: Any, path: StrPath) -> Export | None:
@@ -126,8 +114,7 @@ def read_json(data: Any, path: StrPath) -> Export | None:
     first = data[0] if isinstance(data, list) and data else None
     if isinstance(first, str):
         return _read_layers(data, path)
-    if isinstance(first, dict):
-        for keys, read in _READERS:
-            if any(key in first for key in keys):
-                return read(data, path)
+    for key, read in _READERS.items():
+        if isinstance(first, dict) and key in first:
+            return read(data, path)
     return None
