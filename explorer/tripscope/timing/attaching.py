@@ -22,6 +22,7 @@ from tripscope.sources.trtexec.reading.merging import OtherBuild, check_same_lay
 from tripscope.sources.trtexec.reading.records import Export, file_names
 from tripscope.sources.trtexec.stage import describe_build
 from tripscope.timing import profile_file
+from tripscope.timing.joining import layer_names
 from tripscope.timing.profiles import read_profile, static_work
 from tripscope.timing.trtexec_times import check_latency, timing_of
 from tripscope_core.base.collector import no_full_collections
@@ -41,14 +42,11 @@ def _listed(paths: Paths) -> list[StrPath]:
 
 
 def _not_a_profile(path: StrPath, data: Any) -> TripyException:
-    is_report = isinstance(data, dict) and data.get("format") == REPORT_FORMAT
-    what = (
-        "is a tripscope report, not a profile"
-        if is_report
-        else "is an empty list"
-        if data == []
-        else "is not a profile"
-    )
+    what = "is not a profile"
+    if isinstance(data, dict) and data.get("format") == REPORT_FORMAT:
+        what = "is a tripscope report, not a profile"
+    elif data == []:
+        what = "is an empty list"
     return TripyException(
         f"{path} {what}. Give what `tripscope profile` wrote, or trtexec's console log, or the files from its "
         "--exportLayerInfo, --exportProfile and --exportTimes."
@@ -61,10 +59,6 @@ def _may_be_built_here(layers: Sequence[EngineLayer]) -> bool:
         return False
     names = [name for layer in layers for name in names_within(layer.name)]
     return not names or any(map(NAME.match, names)) or any(TAG.search(layer.metadata) for layer in layers)
-
-
-def _layer_names(engine: StageRecord) -> list[str]:
-    return [node.name for node in engine.nodes if node.role != "input"]
 
 
 class Attacher:
@@ -101,9 +95,9 @@ class Attacher:
 
     def _attach_profiles(self, profiles: Sequence[tuple[StrPath, Any]]) -> None:
         report = self._report
-        engine = report.maker.stage("engine") if self._report.has_model else report.stage("engine")
+        engine = report.maker.stage("engine") if report.has_model else report.stage("engine")
         timings = [read_profile(path, data, engine, report.name, self._model) for path, data in profiles]
-        if self._report.has_model:
+        if report.has_model:
             report.show_own_engine(timings[-1])
         else:
             report.update(timing=timings[-1])
@@ -142,7 +136,7 @@ class Attacher:
         if listing:
             try:
                 names = [layer.name for layer in listing.layers]
-                check_same_layers(_layer_names(own), names, listing.path, self._report.name)
+                check_same_layers(layer_names(own), names, listing.path, self._report.name)
             except OtherBuild:
                 if self._report.has_model:
                     return None
@@ -160,17 +154,14 @@ class Attacher:
         timing, before = timing_of(export, engine, static_work(engine)), self._report.own_timing
         if before and before.layers and before.layers.statistic == "mean" and not (timing and timing.layers):
             timing = replace(before, latency=timing.latency if timing else before.latency)  # trtexec's, from a report
-        if timing and timing.layers and timing.latency:
-            streams = len({node.attributes.get("StreamId") for node in engine.nodes if node.role != "input"})
-            check_latency(timing.layers, timing.latency, max(streams, 1), export.setting.inference_streams or 1)
+        check_latency(timing, engine, export.setting)
         self._report.show_own_engine(timing or before, _unchecked(export, timing))
 
     def _show_as_other_build(self, export: Export) -> None:
         report = self._report
-        stage, findings, streams = describe_build(export, report.exported_stage(), report.tables, report.name)
+        stage, findings = describe_build(export, report.exported_stage(), report.tables, report.name)
         timing = timing_of(export, stage, [Work(node.flops, node.bytes) for node in stage.nodes])
-        if timing and timing.layers and timing.latency:
-            check_latency(timing.layers, timing.latency, streams, export.setting.inference_streams or 1)
+        check_latency(timing, stage, export.setting)
         if timing and timing.layers and export.rows and self._report.has_model:
             share = linked_share(time_costs(stage.nodes, timing.layers))
             stage = replace(stage, summary=f"{stage.summary} Of the time in {file_names(export.rows.path)}, {share}.")

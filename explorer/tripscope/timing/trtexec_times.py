@@ -5,10 +5,11 @@ import math
 from tripscope.base.plain_text import duration
 from tripscope.report.layers import dtype_name
 from tripscope.report.schema.stages import StageRecord
-from tripscope.report.schema.timing import LatencyRecord, LayerTimes, Machine, TimedInput, Timing, Work
+from tripscope.report.schema.timing import LatencyRecord, Machine, TimedInput, Timing, Work
 from tripscope.sources.trtexec.reading.merging import OtherBuild
 from tripscope.sources.trtexec.reading.records import Export, RunTimes, Setting, file_names
 from tripscope.timing.joining import latency, layer_times
+from tripscope_core.base.files import StrPath
 
 #: Two runs of one engine differ by less than this factor, even on a GPU whose clocks are not locked.
 _LARGEST_FACTOR = 1.6
@@ -16,8 +17,8 @@ _LARGEST_FACTOR = 1.6
 _OVERHEAD_MS = 0.01
 
 
-def _source(path: object, setting: Setting) -> str:
-    files = f"trtexec's {file_names(str(path))}"
+def _source(path: StrPath, setting: Setting) -> str:
+    files = f"trtexec's {file_names(path)}"
     return f"{files} ({setting.gpu})" if setting.gpu else files
 
 
@@ -34,14 +35,18 @@ def _machine(setting: Setting) -> Machine | None:
     return Machine(setting.gpu, setting.compute_capability or "", 0, "", setting.tensorrt or "", "")
 
 
-def check_latency(layers: LayerTimes, whole: LatencyRecord, streams: int, runs_at_once: int) -> None:
+def check_latency(timing: Timing | None, engine: StageRecord, setting: Setting) -> None:
     """Times of whole runs name no layer. All that tells another build's is that they are far from the layers' sum."""
+    if not (timing and timing.layers and timing.latency):
+        return
+    layers, whole = timing.layers, timing.latency
+    streams = {node.attributes.get("StreamId", "0") for node in engine.nodes if node.role != "input"}
     sums = [layers.total_ms]
     if layers.medians:
         sums.append(math.fsum([*filter(None, layers.medians), *(row.ms for row in layers.unmatched)]))
     overhead = _OVERHEAD_MS * len(layers.ms)
-    least = (min(sums) - overhead) / _LARGEST_FACTOR / streams
-    most = (max(sums) * _LARGEST_FACTOR + overhead / 2) * runs_at_once
+    least = (min(sums) - overhead) / _LARGEST_FACTOR / max(len(streams), 1)
+    most = (max(sums) * _LARGEST_FACTOR + overhead / 2) * (setting.inference_streams or 1)
     if not least <= whole.median <= most:
         raise OtherBuild(
             f"The times in {whole.source} are of another engine, or of other shapes: a run takes "

@@ -37,20 +37,18 @@ def _listed_outputs(listing: Listing, names: Sequence[str] | None) -> list[Engin
     return [written[name] for name in dict.fromkeys(unread if names is None else names) if name in written]
 
 
-def engine_inputs(listing: Listing | None, setting: Setting) -> dict[str, EngineTensor]:
+def engine_inputs(listing: Listing, setting: Setting) -> dict[str, EngineTensor]:
     """A log has the shapes at which the engine ran, where a list of layers may have dynamic ones."""
-    listed = (
-        {tensor.name: tensor for tensor in _listed_inputs(listing, _port_names(listing, setting))} if listing else {}
-    )
+    listed = {tensor.name: tensor for tensor in _listed_inputs(listing, _port_names(listing, setting))}
     for name, (shape, dtype) in setting.inputs.items():
         tensor = listed.get(name, EngineTensor(name, shape, dtype, ""))
         listed[name] = tensor._replace(shape=shape)
     return listed
 
 
-def engine_outputs(listing: Listing | None, setting: Setting) -> dict[str, tuple[int, ...]]:
+def engine_outputs(listing: Listing, setting: Setting) -> dict[str, tuple[int, ...]]:
     """The shape of each. Where several layers fill one output, each lists only its part, so it is left dynamic."""
-    listed = _listed_outputs(listing, _port_names(listing, setting)) if listing else []
-    writes = Counter(tensor.name for layer in (listing.layers if listing else ()) for tensor in layer.outputs)
+    listed = _listed_outputs(listing, _port_names(listing, setting))
+    writes = Counter(tensor.name for layer in listing.layers for tensor in layer.outputs)
     shapes = {tensor.name: tensor.shape if writes[tensor.name] == 1 else (-1,) for tensor in listed}
     return shapes | {name: binding.shape for name, binding in setting.outputs.items()}

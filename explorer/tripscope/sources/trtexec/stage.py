@@ -1,8 +1,8 @@
 """Makes the engine stage of a build that trtexec has described, and the findings about its files."""
 
 import json
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -18,7 +18,7 @@ from tripscope.sources.trtexec.linking.links import Links
 from tripscope.sources.trtexec.linking.ports import OtherModel, check_outputs, graph_at, paired_inputs
 from tripscope.sources.trtexec.listed_ports import engine_inputs, engine_outputs
 from tripscope.sources.trtexec.reading.merging import layers_that_ran
-from tripscope.sources.trtexec.reading.records import MAX_LAYERS, Export, Setting, file_names
+from tripscope.sources.trtexec.reading.records import MAX_LAYERS, Export, Listing, Setting, file_names
 from tripscope.sources.trtexec.with_model import layers_with_model
 from tripscope.sources.trtexec.without_model import layers_without_model
 from tripscope_core.base.errors import TripyException
@@ -31,12 +31,6 @@ _EDGES_INFERRED = (
     f"Some layers are bare names, so the edges and shapes are the model's. {_FLAG} gives the engine's own."
 )
 _NO_LAYERS = "No layers are listed. Run trtexec with --dumpLayerInfo --dumpProfile to get them."
-
-
-class Described(NamedTuple):
-    stage: StageRecord
-    findings: list[Finding]
-    streams: int  # on which the layers run side by side
 
 
 def _parameter(value: Any) -> str:
@@ -70,7 +64,7 @@ def _provenance(export: Export) -> list[str]:
     if setting.gpu and setting.gpu_mebibytes:
         made += f" with {setting.gpu_mebibytes:,} MiB"
     files = f"trtexec's {file_names(*export.paths)}"
-    sentences = [f"Read from {files}." if made == "Built" else f"{made}, and read from {files}."]
+    sentences = [f"{made}, and read from {files}." if setting.tensorrt or setting.gpu else f"Read from {files}."]
     if setting.context_mebibytes is not None:
         sentences.append(f"Its execution context took {setting.context_mebibytes:g} MiB.")
     return sentences
@@ -92,47 +86,30 @@ def _findings(export: Export, layers: Sequence[EngineLayer], has_model: bool) ->
     return found
 
 
-def _links(
-    model: StageRecord,
-    layers: Sequence[EngineLayer],
-    inputs: dict[str, EngineTensor],
-    outputs: dict[str, tuple[int, ...]],
-) -> Links:
-    """Raises OtherModel."""
-    graph = graph_at(model, {name: tensor.shape for name, tensor in inputs.items()})
-    check_outputs(graph, outputs)
-    return link_layers(graph, layers) if layers else Links(graph, [], [])
-
-
-def _linked_stage(
-    links: Links,
-    inputs: dict[str, EngineTensor],
-    outputs: dict[str, tuple[int, ...]],
-    tables: Tables,
-) -> StageRecord:
-    graph, layers, model = links.graph, links.layers, links.graph.stage
+def _linked_stage(links: Links, inputs: dict[str, EngineTensor], outputs: Iterable[str], tables: Tables) -> StageRecord:
+    graph = links.graph
     linked = list(map(_with_parameters, layers_with_model(links, tables)))
-    paired = paired_inputs(model, list(inputs))
+    paired = paired_inputs(graph.stage, list(inputs))
     nodes = {name: _input_node(tensor, paired.get(name)) for name, tensor in inputs.items()}
     summary = f"Its batch is {graph.batch} times the model's." if graph.batch != 1 else ""
-    if all(layer.kind for layer in layers):
+    if all(layer.kind for layer in links.layers):
         return engine_stage(summary, nodes, linked, outputs)
-    names = {id(node): name for name, node in paired.items()}
-    own = [graph.nodes[index] for index in graph.inputs]
-    nodes = {
-        each.label: nodes[names[id(each)]] if id(each) in names else replace(each, name=each.label) for each in own
-    }
-    return with_model_edges(engine_stage(summary, nodes, linked, ()), links, graph.inputs)
+    own = {node.label: replace(node, name=node.label) for node in graph.nodes if node.role == "input"}
+    own |= {node.label: nodes[name] for name, node in paired.items()}
+    return with_model_edges(engine_stage(summary, own, linked, ()), links)
 
 
-def describe_build(export: Export, model: StageRecord | None, tables: Tables, name: str) -> Described:
+def describe_build(
+    export: Export, model: StageRecord | None, tables: Tables, name: str
+) -> tuple[StageRecord, list[Finding]]:
     """`model` is the stage that trtexec was given, and `name` that of the exploration. Raises for another model."""
     listing, chosen, profiles = layers_that_ran(export)
-    layers, setting = listing.layers if listing else [], export.setting
-    if listing and not 0 < len(layers) <= MAX_LAYERS:
+    if listing and not 0 < len(listing.layers) <= MAX_LAYERS:
         raise TripyException(
-            f"{listing.path} lists {len(layers):,} layers, and an engine must have from 1 to {MAX_LAYERS:,}."
+            f"{listing.path} lists {len(listing.layers):,} layers, and an engine must have from 1 to {MAX_LAYERS:,}."
         )
+    listing = listing or Listing(export.paths[-1], [])
+    layers, setting = listing.layers, export.setting
     if export.rows and not export.rows.is_whole and not export.listing:
         raise TripyException(
             f"{export.rows.path} lacks some rows: their percentages add up to less than 100. Give the whole file, or "
@@ -142,11 +119,12 @@ def describe_build(export: Export, model: StageRecord | None, tables: Tables, na
     findings = _findings(export, layers, bool(model))
     if model:
         try:
-            links = _links(model, layers, inputs, outputs)
+            graph = graph_at(model, {key: tensor.shape for key, tensor in inputs.items()})
+            check_outputs(graph, outputs)
+            links = link_layers(graph, layers) if layers else Links(graph, [], [])
         except OtherModel as difference:
-            path = listing.path if listing else export.paths[-1]
             raise TripyException(
-                f"{path} is of another engine, and of another model than {name}: {difference}."
+                f"{listing.path} is of another engine, and of another model than {name}: {difference}."
             ) from None
         stage = _linked_stage(links, inputs, outputs, tables)
         for doubt in links.doubts:
@@ -160,6 +138,4 @@ def describe_build(export: Export, model: StageRecord | None, tables: Tables, na
         sentences.append(f"It has {profiles} optimization profiles, and these are the layers of profile {chosen}.")
     sentences += [each.message for each in findings if each.kind in ("names-only", "no-layers")]
     memory = setting.memory and MemoryRecord(*(min(size, 2**53) for size in setting.memory))
-    stage = replace(stage, summary=" ".join(filter(None, sentences)), target=_target(setting), memory=memory)
-    streams = len({str(layer.parameters.get("StreamId", 0)) for layer in layers})
-    return Described(stage, findings, max(streams, 1))
+    return replace(stage, summary=" ".join(filter(None, sentences)), target=_target(setting), memory=memory), findings

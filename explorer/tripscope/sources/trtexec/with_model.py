@@ -28,10 +28,8 @@ def layers_with_model(links: Links, tables: OriginTables) -> list[LinkedLayer]:
             claims = {node: (size := counted[node]) and size.elements for node in link.nodes}
         else:
             claims = {node: flops.get(node, 0) for node in link.nodes}
-        moved, nodes = (
-            traffic(graph, {node for node in flops if graph.live[node]}),
-            [graph.nodes[each] for each in link.nodes],
-        )
+        moved = traffic(graph, {node for node in flops if graph.live[node]})
+        nodes = [graph.nodes[each] for each in link.nodes]
         ops = [
             FusedOp(
                 operation=graph.operations[index],

@@ -15,12 +15,14 @@ from tripscope.sources.trtexec.exported_work import exported_work
 from tripscope_core.listing.kernel_names import is_copy
 from tripscope_core.listing.layers import EngineLayer
 
+_TRAFFIC = {**dict.fromkeys(PRODUCTS, 2), "Quantize": 0, "Dequantize": 0}
+
 
 def _traffic(operations: Sequence[str]) -> list[int]:
     """Which node reads which tensor is not known. A product reads the most, and folded quantizers read nothing."""
     if PRODUCTS.isdisjoint(operations):
         return [1] * len(operations)
-    return [2 if name in PRODUCTS else name not in ("Quantize", "Dequantize") for name in operations]
+    return [_TRAFFIC.get(name, 1) for name in operations]
 
 
 def layers_without_model(layers: Sequence[EngineLayer], tables: Tables) -> list[LinkedLayer]:

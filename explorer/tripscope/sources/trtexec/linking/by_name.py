@@ -62,7 +62,8 @@ def link_by_name(layer: EngineLayer, graph: ModelGraph) -> Link:
         if node is None:
             node = graph.names.maker(name)
         if node is None:
-            link.missing += [] if is_weight(name) else [name]
+            if not is_weight(name):
+                link.missing.append(name)
             continue
         link.found.append(name)
         if graph.nodes[node].role == "op":

@@ -1,10 +1,8 @@
 """Gives layers that are bare names the edges and the shapes of the nodes that they run."""
 
-from collections.abc import Sequence
-
 from msgspec.structs import replace
 
-from tripscope.report.schema.stages import Port, StageNode, StageRecord
+from tripscope.report.schema.stages import Port, StageRecord
 from tripscope.report.schema.tensors import UNKNOWN_TYPE, TensorType
 from tripscope.sources.trtexec.linking.links import Links
 
@@ -18,9 +16,10 @@ def _result(links: Links, position: int) -> TensorType:
     return TensorType(UNKNOWN_TYPE.dtype, graph.engine_shape(graph.results(last)[0]))
 
 
-def with_model_edges(stage: StageRecord, links: Links, inputs: Sequence[int]) -> StageRecord:
-    """`inputs` has the model's node for each input of the stage."""
-    graph, nodes = links.graph, list[StageNode](stage.nodes[: len(inputs)])
+def with_model_edges(stage: StageRecord, links: Links) -> StageRecord:
+    """The stage has the model's inputs, in the model's order."""
+    graph, inputs = links.graph, links.graph.inputs
+    nodes = stage.nodes[: len(inputs)]
     latest = {node: index for index, node in enumerate(inputs)}  # the last layer so far that touched each node
     for position, node in enumerate(stage.nodes[len(inputs) :]):
         own = [each for each in links.of[position].nodes if graph.live[each]]
