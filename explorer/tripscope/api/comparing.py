@@ -24,10 +24,6 @@ if TYPE_CHECKING:
     from tripscope_widgets.widget import SideBySide
 
 
-def _build_of(report: LiveReport) -> Build:
-    return Build(report.name, report.stage("engine"), report.tables, report.sections.timing, report.exported_stage())
-
-
 def _with_every_stage(report: LiveReport) -> Report:
     for name in report.reached():
         report.stage(name)
@@ -39,7 +35,7 @@ class Comparison(Differences):
 
     def __init__(self, a: Exploration, b: Exploration) -> None:
         self._sides = contents_of(a), contents_of(b)
-        super().__init__(*(_build_of(side.report) for side in self._sides))
+        super().__init__(*(Build(side.report) for side in self._sides))
         self._reports = [_with_every_stage(side.report) for side in self._sides]
 
     @cached_property

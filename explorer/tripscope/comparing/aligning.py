@@ -76,7 +76,7 @@ def _join_by_origin(builds: Sequence[Build], keys_of_calls: Sequence[dict[int, K
     backwards.
     """
     holders: dict[Key, list[Member]] = defaultdict(list)
-    layers = [(side, index) for side, build in enumerate(builds) for index in build.indices if not build.is_copy(index)]
+    layers = [(side, index) for side, build in enumerate(builds) for index in build.without_copies(build.indices)]
     for side, index in layers:
         for call in builds[side].calls[index]:
             holders[keys_of_calls[side][call]].append((side, index))
@@ -84,16 +84,15 @@ def _join_by_origin(builds: Sequence[Build], keys_of_calls: Sequence[dict[int, K
     for side, index in layers:
         keys = [keys_of_calls[side][call] for call in builds[side].calls[index]]
         shared = (each for each in keys if holders[each][0][0] != holders[each][-1][0])
-        mains |= {next(shared, keys[0])} if keys else set()
+        if keys:
+            mains.add(next(shared, keys[0]))
     for main in mains:
         groups.join(holders[main])
 
 
 def _join_copies(side: int, build: Build, groups: _Groups) -> list[int]:
     """A copy goes with the layer that it was made for, or else with a neighbour. Returns those that have neither."""
-    holders = {
-        call: index for index in reversed(build.indices) if not build.is_copy(index) for call in build.calls[index]
-    }
+    holders = {call: index for index in build.without_copies(reversed(build.indices)) for call in build.calls[index]}
     readers = {source: index for index in reversed(build.indices) for source, _ in build.nodes[index].operands}
     alone = []
     for index in filter(build.is_copy, build.indices):
@@ -102,7 +101,8 @@ def _join_copies(side: int, build: Build, groups: _Groups) -> list[int]:
         served = owners or ([readers[index]] if index in readers else sources)
         if not _is_plumbing(build, index):
             groups.join([(side, each) for each in [*served[:1], index]])
-            alone += [] if owners else [index]
+            if not owners:
+                alone.append(index)
     return alone
 
 
@@ -118,9 +118,7 @@ def align(a: Build, b: Build) -> Alignment:
     by_origin = any(count > _ENOUGH * len(build.linked) for count, build in zip(found, builds, strict=True))
     if by_origin:
         _join_by_origin(builds, keys, groups)
-    alone = [
-        [i for i in build.indices if not build.is_copy(i) and not (by_origin and build.calls[i])] for build in builds
-    ]
+    alone = [[i for i in build.without_copies(build.indices) if not (by_origin and build.calls[i])] for build in builds]
     for first, second in _pair(alone, [a.shape_keys, b.shape_keys], sure=2).items():
         groups.join([(0, first), (1, second)])
     copies = [_join_copies(side, build, groups) for side, build in enumerate(builds)]

@@ -1,16 +1,15 @@
 """One side of a comparison: an engine's layers, and what can be recognised of them in another build."""
 
-import os
 from collections.abc import Hashable, Iterable, Mapping
 from typing import NamedTuple
 
 from tripscope.base.plain_text import printable
+from tripscope.report.live import LiveReport
 from tripscope.report.operations import IDLE_KINDS
-from tripscope.report.schema.stages import StageNode, StageRecord
-from tripscope.report.schema.tables import FrameRecord
+from tripscope.report.schema.stages import StageNode
+from tripscope.report.schema.tables import FrameRecord, SourceRecord
 from tripscope.report.schema.tensors import short_name
-from tripscope.report.schema.timing import NO_TIMING, Timing
-from tripscope.report.tables import Tables
+from tripscope.report.schema.timing import NO_TIMING
 from tripscope.report.totals import shares
 from tripscope.sources.trtexec.linking.model_graph import NodeNames
 
@@ -30,22 +29,20 @@ class Layer(NamedTuple):
 class Build:
     """A layer is an index into `nodes`, and a call one into the report's `calls`."""
 
-    def __init__(
-        self, name: str, engine: StageRecord, tables: Tables, timing: Timing | None, model: StageRecord | None
-    ) -> None:
-        """`model` is the stage whose nodes an ONNX file of the model has, if the model is at hand."""
-        self._model = model
-        self.name, self._engine, self.nodes, self._tables = name, engine, engine.nodes, tables
-        self.timing = timing or NO_TIMING
+    def __init__(self, report: LiveReport) -> None:
+        self.name, self._engine, self._tables = report.name, report.stage("engine"), report.tables
+        self.nodes, self.timing = self._engine.nodes, report.sections.timing or NO_TIMING
+        self._model = report.exported_stage()
         self.indices = [index for index, node in enumerate(self.nodes) if node.role != "input"]
         #: For each layer, its calls, the one with most of its work first.
-        self.calls = {
-            index: list(dict.fromkeys(tables.origins[origin] for origin, _ in _heaviest_first(self.nodes[index])))
-            for index in self.indices
-        }
+        self.calls = {index: self._calls_of(self.nodes[index]) for index in self.indices}
         self.linked = sorted({call for calls in self.calls.values() for call in calls})
         #: The calls that the lowering saw, in order, whether or not a layer is linked to them.
-        self.traced = list(dict.fromkeys(tables.origins))
+        self.traced = list(dict.fromkeys(self._tables.origins))
+
+    def _calls_of(self, node: StageNode) -> list[int]:
+        heaviest_first = sorted(shares(node), key=lambda pair: -pair[1])
+        return list(dict.fromkeys(self._tables.origins[origin] for origin, _ in heaviest_first))
 
     def layer(self, index: int) -> Layer:
         node, times = self.nodes[index], self.timing.layers
@@ -54,13 +51,16 @@ class Build:
 
     def precisions(self, indices: Iterable[int]) -> list[str]:
         """The dtypes that these layers compute in. Those of indices and masks count only if there are no others."""
-        found = {precision for index in indices if (precision := self.nodes[index].precision)}
+        found = {precision for index in self.without_copies(indices) if (precision := self.nodes[index].precision)}
         return sorted(found - _INDEX_DTYPES or found, key=short_name)
 
     def is_copy(self, index: int) -> bool:
         """Whether TensorRT added the layer itself, or it only moves data."""
         node = self.nodes[index]
         return node.added or node.kind in _COPIES
+
+    def without_copies(self, indices: Iterable[int]) -> list[int]:
+        return [index for index in indices if not self.is_copy(index)]
 
     def _frame(self, call: int) -> FrameRecord | None:
         stack = self._tables.calls[call].stack
@@ -105,16 +105,12 @@ class Build:
         batchless = [shape[1:] for shape in shapes]
         return [repr((node.name, settings, shapes)), repr((settings, shapes)), repr((settings, batchless))]
 
-    def place(self, index: int) -> tuple[str, list[tuple[str, int]]]:
-        """A layer's module, and the innermost line of each of its calls."""
+    def module(self, index: int) -> str:
+        calls = self.calls[index]
+        module = self._tables.calls[calls[0]].module if calls else ""
+        return printable(module or self.nodes[index].module)
+
+    def lines(self, index: int) -> list[tuple[SourceRecord, int]]:
+        """The innermost line of each of a layer's calls."""
         frames = filter(None, map(self._frame, self.calls[index]))
-        lines = [(self._tables.sources[frame.source].path, frame.line) for frame in frames]
-        module = self._tables.calls[self.calls[index][0]].module if self.calls[index] else ""
-        return printable(module or self.nodes[index].module), list(dict.fromkeys(lines))
-
-    def source_label(self, path: str) -> str:
-        return next((each.label for each in self._tables.sources if each.path == path), os.path.basename(path))
-
-
-def _heaviest_first(node: StageNode) -> list[tuple[int, float]]:
-    return sorted(shares(node), key=lambda pair: -pair[1])
+        return [(self._tables.sources[frame.source], frame.line) for frame in frames]

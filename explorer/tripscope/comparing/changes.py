@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from tripscope.comparing.builds import Layer
-from tripscope.comparing.contents import layer_labels, notes, verdict, without_numbers
+from tripscope.comparing.contents import layer_labels, notes, verdict
 from tripscope.comparing.differences import Differences, Group
 from tripscope.report.operations import IDLE_KINDS
 from tripscope.report.schema.comparison import ChangeRecord, ComparisonRecord, GroupRecord
@@ -47,9 +47,8 @@ def _changes(differences: Differences) -> list[ChangeRecord]:
         cost, what = _cost(group, is_timed), _what(group)
         if cost or what:
             direction: Direction = "worse" if cost > 0 else "better" if cost < 0 else "other"
-            alike[direction, without_numbers(group.where), what, layer_labels(group.a), layer_labels(group.b)].append(
-                index
-            )
+            key = direction, group.pattern, what, layer_labels(group.a), layer_labels(group.b)
+            alike[key].append(index)
     ranked = []
     for (direction, pattern, what, *labels), indices in alike.items():
         total = math.fsum(_cost(groups[index], is_timed) for index in indices)

@@ -1,6 +1,5 @@
 """What is shown of a comparison, whether as text or as HTML."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -23,6 +22,7 @@ class Section(NamedTuple):
     remark: str
     heads: list[str]  # of the rows' figures
     rows: list[Row]
+    is_timed: bool = False  # whether the figures are times, of which the last is the change
 
 
 def layer_labels(layers: Sequence[Layer]) -> str:
@@ -40,17 +40,11 @@ def _timed(group: Group) -> Row:
     return _row(group, *(duration(ms) if layers else "none" for layers, ms in sides), change)
 
 
-def without_numbers(where: str) -> str:
-    """With `*` for the number of each block in a module's path."""
-    return re.sub(r"(?<=\.)\d+(?=[. ]|$)", "*", where)
-
-
 def _alike(rows: Sequence[Row]) -> list[Row]:
     """Rows that differ only in a block's number become one, with a count."""
     merged: dict[tuple[str, ...], list[Row]] = {}
     for row in rows:
-        where = without_numbers(row.where)
-        merged.setdefault((where, row.a, row.b, *row.figures), []).append(row)
+        merged.setdefault((printable(row.group.pattern), row.a, row.b, *row.figures), []).append(row)
     return [
         same[0]._replace(where=f"{key[0]} ×{len(same)}".strip()) if len(same) > 1 else same[0]
         for key, same in merged.items()
@@ -64,7 +58,7 @@ def sections(c: Differences) -> list[Section]:
     moved, fused, changed = c.moved, c.fused_differently, c.changed_precision
     precisions = [_row(group, " → ".join(group.precisions)) for group in changed]
     found = [
-        Section("Where the time moved", counted(moved), ["a", "b", "change"], list(map(_timed, moved))),
+        Section("Where the time moved", counted(moved), ["a", "b", "change"], list(map(_timed, moved)), True),
         Section("Fused differently", counted(fused), [], _alike(list(map(_row, fused)))),
         Section("Changed precision", counted(changed), ["precision"], _alike(precisions)),
     ]

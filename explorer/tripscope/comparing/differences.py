@@ -1,16 +1,19 @@
 """What differs between two builds."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from tripscope.comparing.aligning import align
+from tripscope.comparing.aligning import Key, align
 from tripscope.comparing.builds import Build, Layer
 from tripscope.report.schema.tensors import short_name
 from tripscope_core.base.dtypes import ANY_BY_NUMPY
 
 _ITEM_SIZES = {dtype.name: dtype.itemsize for dtype in ANY_BY_NUMPY.values()}
+_NO_OWNER = "no known owner"
+_BLOCK_NUMBER = re.compile(r"(?<=\.)\d+(?=\.|$)")
 
 
 def _time(layers: Sequence[Layer]) -> float | None:
@@ -27,22 +30,19 @@ class Group(NamedTuple):
     """Layers that do the same work in the two builds. One side is empty if the other has no counterpart."""
 
     where: str  # a module and a line, as far as they are known
+    pattern: str  # the same, with `*` for the number of each block in the module's path
     lines: list[tuple[str, int]]
     a: list[Layer]
     b: list[Layer]
     fused_differently: bool
     precisions: tuple[str, str]  # of the layers that compute, in each build
-    untimed: tuple[int, int] = (0, 0)  # how many of each build's layers its profile lacks
+    #: Not if one profile lacks a layer that the other has timed, since a missing time is not a saving.
+    is_comparable: bool = True
     added_bytes: float = 0  # to an element, from the widest precision in `a` to the widest in `b`
 
     @property
     def changed_precision(self) -> bool:
         return all(self.precisions) and self.precisions[0] != self.precisions[1]
-
-    @property
-    def is_comparable(self) -> bool:
-        """Not if one profile lacks a layer that the other has timed, since a missing time is not a saving."""
-        return self.untimed[0] == self.untimed[1]
 
     @property
     def a_ms(self) -> float | None:
@@ -93,7 +93,7 @@ class Differences:
         both = linked[0] & linked[1]
         self._common = [{call: key for call, key in keys.items() if key in both} for keys in alignment.keys]
         #: In the order in which `a` runs. Each layer of both builds is in one.
-        self.groups = [self._group(sides) for sides in alignment.groups]
+        self.groups = [self._group(*sides) for sides in alignment.groups]
         #: For each of `groups`, the indices of its layers in the two engine stages.
         self.nodes_of_groups = list(alignment.groups)
         strays = [
@@ -101,28 +101,36 @@ class Differences:
             for times in (a.timing.layers, b.timing.layers)
         ]
         if any(strays):
-            self.groups.append(Group("no known owner", [], strays[0], strays[1], False, ("", "")))
+            self.groups.append(Group(_NO_OWNER, _NO_OWNER, [], strays[0], strays[1], False, ("", "")))
             self.nodes_of_groups.append(([], []))
 
-    def _group(self, sides: tuple[list[int], list[int]]) -> Group:
-        layers, working, cuts, places = [], [], [], []
-        for build, indices, common in zip(self._builds, sides, self._common, strict=True):
-            computing = [index for index in indices if not build.is_copy(index)]
-            layers.append([build.layer(index) for index in indices])
-            working.append(build.precisions(computing))
-            cut = Counter(
-                frozenset(common[call] for call in build.calls[index] if call in common) for index in computing
-            )
-            cuts.append((cut, sum(build.nodes[index].kind != "NoOp" for index in indices)))
-            places += [(build, *build.place(index)) for index in computing or indices]
-        lines = list(dict.fromkeys(line for _, _, each in places for line in each))
-        module = next((module for _, module, _ in places if module), "")
-        line = next((f"{build.source_label(each[0][0])}:{each[0][1]}" for build, _, each in places if each), "")
-        where = " ".join(filter(None, [module, line]))
-        first, second = (sum(map(build.is_untimed, each)) for build, each in zip(self._builds, sides, strict=True))
-        before, after = ("+".join(map(short_name, each)) for each in working)
-        added = _widest(working[1]) - _widest(working[0]) if before and after else 0
-        return Group(where, lines, layers[0], layers[1], cuts[0] != cuts[1], (before, after), (first, second), added)
+    def _fusion(self, side: int, indices: list[int]) -> tuple[Counter[frozenset[Key]], int]:
+        """Which calls share a kernel, and how many layers there are with the copies."""
+        build, common = self._builds[side], self._common[side]
+        kernels = Counter(
+            frozenset(common[call] for call in build.calls[index] if call in common)
+            for index in build.without_copies(indices)
+        )
+        return kernels, sum(build.nodes[index].kind != "NoOp" for index in indices)
+
+    def _group(self, in_a: list[int], in_b: list[int]) -> Group:
+        a, b = self._builds
+        placed = [(build, i) for build, own in [(a, in_a), (b, in_b)] for i in build.without_copies(own) or own]
+        module = next(filter(None, (build.module(index) for build, index in placed)), "")
+        lines = [line for build, index in placed for line in build.lines(index)]
+        first_line = next((f"{source.label}:{line}" for source, line in lines), "")
+        before, after = a.precisions(in_a), b.precisions(in_b)
+        return Group(
+            where=f"{module} {first_line}".strip(),
+            pattern=f"{_BLOCK_NUMBER.sub('*', module)} {first_line}".strip(),
+            lines=list(dict.fromkeys((source.path, line) for source, line in lines)),
+            a=list(map(a.layer, in_a)),
+            b=list(map(b.layer, in_b)),
+            fused_differently=self._fusion(0, in_a) != self._fusion(1, in_b),
+            precisions=("+".join(map(short_name, before)), "+".join(map(short_name, after))),
+            is_comparable=sum(map(a.is_untimed, in_a)) == sum(map(b.is_untimed, in_b)),
+            added_bytes=_widest(after) - _widest(before) if before and after else 0,
+        )
 
     @property
     def fused_differently(self) -> list[Group]:

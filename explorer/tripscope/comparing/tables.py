@@ -43,11 +43,12 @@ _STYLE = """
 
 def as_text(c: Differences) -> str:
     lines = [*table(builds(c), figures=0), *filter(None, [verdict(c)]), *notes(c)]
-    for title, remark, heads, rows in sections(c):
+    for title, remark, heads, rows, _ in sections(c):
         cells = [[*row.figures, *(shorten(text, 44) for text in (row.where, row.a, row.b))] for row in rows[:_SHOWN]]
         lines += ["", f"{title}: {remark}"]
         lines += [f"  {line}" for line in table([[*heads, *_HEADS], *cells], len(heads)) if cells]
-        lines += [f"  and {len(rows) - _SHOWN:,} more"] * (len(rows) > _SHOWN)
+        if len(rows) > _SHOWN:
+            lines.append(f"  and {len(rows) - _SHOWN:,} more")
     return "\n".join(lines)
 
 
@@ -69,15 +70,14 @@ def _names(text: str, layers: Sequence[Layer] = ()) -> str:
 
 
 def _html_section(section: Section) -> str:
-    title, remark, heads, rows = section
-    shown, is_timed = rows[:_MOST], "change" in heads
+    title, remark, heads, rows, is_timed = section
+    shown = rows[:_MOST]
 
     def figures(tag: str, texts: Sequence[str], bar: str) -> str:
-        style = "figure" if is_timed else ""
-        cells = [
-            escape(text).replace("-", "−") + bar * (head == "change") for head, text in zip(heads, texts, strict=True)
-        ]
-        return "".join(f'<{tag} class="{style}">{cell}</{tag}>' for cell in cells)
+        cells = [escape(text).replace("-", "−") for text in texts]
+        if is_timed:
+            cells[-1] += bar
+        return "".join(f'<{tag} class="{"figure" if is_timed else ""}">{cell}</{tag}>' for cell in cells)
 
     body = [
         f"<tr>{_names(row.where)}{_names(row.a, row.group.a)}{_names(row.b, row.group.b)}"
@@ -87,14 +87,14 @@ def _html_section(section: Section) -> str:
     widths = "".join(f'<col style="width:{_WIDTHS[head]}px">' for head in heads)
     columns = f'<colgroup><col style="width:20%"><col style="width:22%"><col>{widths}</colgroup>'
     head = "".join(f"<th>{text}</th>" for text in _HEADS) + figures("th", heads, '<span class="bar"></span>')
-    first = f"<table>{columns}<thead><tr>{head}</tr></thead><tbody>{''.join(body[:_SHOWN])}</tbody></table>"
-    left_out = f" of the other {len(rows) - _SHOWN:,}" if len(rows) > _MOST else " more"
-    rest = (
-        f"<details><summary>{len(shown) - _SHOWN}{left_out}</summary>"
-        f"<table>{columns}<tbody>{''.join(body[_SHOWN:])}</tbody></table></details>"
-    )
-    contents = first * bool(rows) + rest * (len(rows) > _SHOWN)
-    return f"<details open><summary><b>{title}</b><small>{remark}</small></summary>{contents}</details>"
+    html = f"<details open><summary><b>{title}</b><small>{remark}</small></summary>"
+    if rows:
+        html += f"<table>{columns}<thead><tr>{head}</tr></thead><tbody>{''.join(body[:_SHOWN])}</tbody></table>"
+    if len(rows) > _SHOWN:
+        left_out = f"of the other {len(rows) - _SHOWN:,}" if len(rows) > _MOST else "more"
+        html += f"<details><summary>{len(shown) - _SHOWN} {left_out}</summary>"
+        html += f"<table>{columns}<tbody>{''.join(body[_SHOWN:])}</tbody></table></details>"
+    return f"{html}</details>"
 
 
 def as_html(c: Differences) -> str:
