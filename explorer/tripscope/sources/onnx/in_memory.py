@@ -1,9 +1,6 @@
 """Models that are made from onnx-ir's form, with no file: those that PyTorch exports, and converted ones."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
-
-import onnx_ir as ir
+from collections.abc import Callable
 
 from tripscope.model.exported import Exported
 from tripscope.model.model import Model
@@ -15,31 +12,18 @@ from tripscope.sources.onnx.ir_form import source_of
 from tripscope.sources.onnx.model import OnnxModel
 from tripscope_core.base.collector import no_full_collections
 from tripscope_core.base.errors import TripyException
-from tripscope_core.base.origins import Origin
 from tripscope_core.network.definition import Options
 from tripscope_core.trace.inputs import Info
 
 
-def import_ir(
-    model: ir.Model,
-    origins: Mapping[str, tuple[Origin, ...]],
-    *,
-    name: str,
-    tables: Tables,
-    options: Options,
-    shapes: ByInput = None,
-    examples: ByInput = None,
-    relations: Any = (),
-    admitted: Sequence[Info] = (),
-) -> ImportedOnnx:
-    """Neither changes nor keeps the model. `origins` go by the name of a node, an initializer or an input.
+def import_ir(exported: Exported, name: str, tables: Tables, options: Options, given: Given) -> ImportedOnnx:
+    """Neither changes nor keeps the model.
 
     Weights are copied once, into a file that the builder maps. Those that lie in such a file already are not.
     """
     try:
         with no_full_collections():
-            given = Given(shapes, examples, relations, admitted)
-            return ImportedOnnx(source_of(model), name, Provenance(tables, origins), options, given)
+            return ImportedOnnx(source_of(exported.model), name, Provenance(tables, exported.origins), options, given)
     except Malformed as error:
         raise TripyException(f"The ONNX form of {name} cannot be used: {error}.") from None
 
@@ -56,16 +40,13 @@ def derived_model(
     change the bounds.
     """
     compilation, tables = like.compilation(), like.tables.copy_of_origins()
-    imported = import_ir(
-        *exported,
-        name=like.name,
-        tables=tables,
-        options=compilation.options,
+    given = Given(
         shapes=widen([op.attrs["info"] for op in compilation.network().inputs]),
         examples=like.examples.arrays if examples is None else examples,
         relations=like.imported().users_relations if isinstance(like, OnnxModel) else (),
         admitted=widen(list(like.examples.infos.values())),
     )
+    imported = import_ir(exported, like.name, tables, compilation.options, given)
     model = OnnxModel(like.name, tables, imported.examples, lambda: imported)
     model.files, model.submodules = list(like.files), like.submodules
     return model

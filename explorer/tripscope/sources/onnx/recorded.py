@@ -12,7 +12,7 @@ from tripscope.report.tables import Tables
 from tripscope_core.base.origins import NO_STACK, Frame, Stack
 from tripscope_core.base.paths import short_paths
 
-_STACK_KEY = "pkg.torch.onnx.stack_trace"
+STACK_KEY, MODULE_KEY = "pkg.torch.onnx.stack_trace", "pkg.torch.onnx.name_scopes"
 _MOST_FRAMES = 32
 _LONGEST_RECORD = 1 << 16
 _MOST_LINES = 500_000  # in all the sources, counting the missing ones between those that were recorded
@@ -31,7 +31,7 @@ def _properties(node: onnx.NodeProto) -> dict[str, str]:
 
 def module_of(node: onnx.NodeProto) -> str:
     """A dotted path, from PyTorch's record of it or else from a name such as `/encoder/layer.3/attention/MatMul`."""
-    if scopes := _properties(node).get("pkg.torch.onnx.name_scopes"):
+    if scopes := _properties(node).get(MODULE_KEY):
         paths = re.findall(r"'([^']*)'", scopes[:_LONGEST_RECORD])  # each is a whole path, and the last is the op
         return dotted("".join(paths[-2:-1]))
     return module_in(node.name[:_LONGEST_RECORD])
@@ -48,7 +48,7 @@ def _users_frames(record: str | bytes) -> list[tuple[str, ...]]:
 
 def drop_source_text(nodes: Sequence[onnx.NodeProto]) -> None:
     """Leaves only the files, line numbers and functions of their recorded stacks, with the files' shortest paths."""
-    entries = [entry for node in nodes for entry in node.metadata_props if entry.key == _STACK_KEY]
+    entries = [entry for node in nodes for entry in node.metadata_props if entry.key == STACK_KEY]
     records = {entry.value for entry in entries} | {node.doc_string for node in nodes}
     stacks = {record: frames for record in records if (frames := _users_frames(record))}
     short = short_paths(frame[0] for frames in stacks.values() for frame in frames)
@@ -72,7 +72,7 @@ class RecordedTables(Tables):
         self._lines_left = _MOST_LINES
 
     def stack_of(self, node: onnx.NodeProto) -> Stack:
-        return self.stack_from(_properties(node).get(_STACK_KEY) or node.doc_string)
+        return self.stack_from(_properties(node).get(STACK_KEY) or node.doc_string)
 
     def stack_from(self, record: str | bytes) -> Stack:
         if not record or not isinstance(record, str):

@@ -11,6 +11,7 @@ from tripscope.report.schema.stages import Port, StageRecord
 from tripscope.report.tables import Tables
 from tripscope.sources.onnx.imported import ImportedOnnx
 from tripscope.sources.onnx.in_memory import import_ir
+from tripscope.sources.onnx.inputs import Given
 from tripscope.sources.onnx.model import OnnxModel
 from tripscope.sources.torch.call import ModuleCall
 from tripscope.sources.torch.dims import Dims
@@ -89,15 +90,9 @@ class TorchModel(OnnxModel):
         self._state = {without_root(name): stack for name, stack in state.items()}
         nodes = [node for node in exported.model.graph.all_nodes() if node.name in exported.origins]
         record_origins(nodes, exported.origins, self.tables.sources)
-        return import_ir(
-            *exported,
-            name=self.name,
-            tables=self.tables,
-            options=self._options,
-            shapes=list(self.examples.infos.values()),
-            examples=self.examples.arrays,
-            relations=[f"{total} = {terms}" for total, terms in assumptions_of(program, self._dims).relations.items()],
-        )
+        relations = [f"{total} = {terms}" for total, terms in assumptions_of(program, self._dims).relations.items()]
+        given = Given(list(self.examples.infos.values()), self.examples.arrays, relations)
+        return import_ir(exported, self.name, self.tables, self._options, given)
 
     def awaits_export(self) -> bool:
         return not (self._made["onnx"].is_made or self.error_so_far())

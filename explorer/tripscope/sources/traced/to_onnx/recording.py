@@ -8,10 +8,9 @@ from collections.abc import Iterable, Mapping, Sequence
 import onnx_ir as ir
 
 from tripscope.report.schema.tables import SourceRecord
+from tripscope.sources.onnx.recorded import MODULE_KEY, STACK_KEY
 from tripscope_core.base.origins import Frame, Origin
 from tripscope_core.base.paths import short_paths
-
-STACK_KEY, MODULE_KEY = "pkg.torch.onnx.stack_trace", "pkg.torch.onnx.name_scopes"
 
 
 def _one_line(text: str) -> str:
