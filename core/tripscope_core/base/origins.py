@@ -207,6 +207,11 @@ def current_stack() -> Stack:
     return here.call.stack if here.call else capture_stack()
 
 
+def new_serial() -> int:
+    """For an origin that is made by hand."""
+    return next(_serials)
+
+
 def new_origin(name: str) -> Origin:
     """The origin of an op recorded now. `name` stands for the call if no public op is in progress."""
     return Origin(here.call or Call(name, capture_stack(), here.module), here.reason, next(_serials))

@@ -27,7 +27,7 @@ from tripscope.sources.onnx.parsing import OnnxCompilation
 from tripscope.sources.onnx.source import OnnxSource
 from tripscope.sources.onnx.stored import StoredWeights
 from tripscope_core.base import dtypes
-from tripscope_core.base.origins import NO_STACK, Call, Origin, Stack, new_origin
+from tripscope_core.base.origins import NO_STACK, Call, Origin, Stack, new_serial
 from tripscope_core.cuda.gpu import to_host
 from tripscope_core.network.definition import Options
 from tripscope_core.trace import prims as p
@@ -123,7 +123,7 @@ def _absence(files: Sequence[str]) -> WeightsAbsent | None:
 def _owner(index: int, node: Node, tables: Tables) -> Op:
     if not node.origins:
         name = node.name if node.kind in node.name.rpartition("/")[2] else f"{node.kind} {node.name}"
-        node.origins = (Origin(Call(name, node.stack, node.module), None, new_origin(name).serial),)
+        node.origins = (Origin(Call(name, node.stack, node.module), None, new_serial()),)
     for origin in node.origins:
         tables.origin(origin)
     attrs: dict[str, Any] = {"node": index}

@@ -25,6 +25,7 @@ from tripscope.sources.onnx.graphs import (
 )
 from tripscope.sources.onnx.parser import Refusal, key_number, node_key
 from tripscope.sources.onnx.recorded import module_of
+from tripscope_core.base.dtypes import Array
 from tripscope_core.base.origins import NO_STACK, Origin, Stack
 
 Port = tuple[int, int]  # a node, and one of its results
@@ -75,21 +76,25 @@ def _tensor_type(tensor: TensorProto) -> TensorType:
     return TensorType.of(element_name(tensor.data_type), tensor.dims)
 
 
-def _literal(tensor: TensorProto, any_dtype: bool) -> str | None:
-    """The values of a short tensor. An initializer shows them only if they are the kind that gives shapes and axes."""
-    is_index = tensor.data_type in (TensorProto.INT64, TensorProto.INT32)
+def _short_values(tensor: TensorProto) -> Array | None:
     is_short = len(tensor.dims) <= 1 and 0 <= math.prod(tensor.dims) <= _MOST_SHOWN
-    if not (is_short and (is_index or any_dtype)) or tensor.data_location == TensorProto.EXTERNAL:
+    if not is_short or tensor.data_location == TensorProto.EXTERNAL:
         return None
     try:
-        return str(onnx.numpy_helper.to_array(tensor)[()]).replace("\n", "")[:200]
+        return onnx.numpy_helper.to_array(tensor)
     except (ValueError, TypeError, KeyError):  # the parser will say what is wrong with it
         return None
 
 
+def _literal(tensor: TensorProto) -> str:
+    """The values of a short tensor, and nothing for any other."""
+    values = _short_values(tensor)
+    return "" if values is None else str(values[()]).replace("\n", "")[:200]
+
+
 def _attribute(attribute: AttributeProto) -> str:
     if attribute.HasField("t"):
-        return _literal(attribute.t, any_dtype=True) or str(_tensor_type(attribute.t))
+        return _literal(attribute.t) or str(_tensor_type(attribute.t))
     if attribute.HasField("s"):
         return repr(attribute.s[:200].decode(errors="replace"))
     if attribute.HasField("f") or attribute.HasField("i"):
@@ -116,6 +121,8 @@ def _sorted(nodes: Sequence[onnx.NodeProto]) -> list[onnx.NodeProto]:
     """ONNX asks for makers before users, but tools that edit graphs often break that, and the parser accepts it."""
     makers = {name: index for index, node in enumerate(nodes) for name in node.output}
     needs = {index: {makers[name] for name in _reads(node) if name in makers} for index, node in enumerate(nodes)}
+    if all(maker < index for index, own in needs.items() for maker in own):
+        return list(nodes)
     sorter, ready, order = graphlib.TopologicalSorter(needs), list[int](), []
     try:
         sorter.prepare()
@@ -200,9 +207,10 @@ class Outline:
             self._add(node, scope, each.name)
         for tensor in (*graph.initializer, *(sparse.values for sparse in graph.sparse_initializer)):
             node = Node(text(tensor.name), "initializer", "constant", [tensor.name], [_tensor_type(tensor)], module)
-            if (value := _literal(tensor, any_dtype=False)) is not None:
+            # An initializer shows its values only if they are the kind that gives shapes and axes.
+            if tensor.data_type in (TensorProto.INT64, TensorProto.INT32) and (value := _literal(tensor)):
                 node.attributes["value"] = value
-            node.is_weight, node.dims = value is None, tuple(tensor.dims)
+            node.is_weight, node.dims = not node.attributes, tuple(tensor.dims)
             tensor.doc_string = node_key(len(self.nodes))
             self._add(node, scope, tensor.name)
         declared = {each.name: each.type for each in (*graph.value_info, *graph.output)}
@@ -222,16 +230,16 @@ class Outline:
             node.attributes["domain"] = node.domain = proto.domain
         else:
             node.settings = Attributes(proto, self.opset)
-        if lacking := [name for name in proto.input if name and name not in scope]:
-            node.refusal = Refusal(None, "invalid", f"Nothing makes its input {lacking[0]!r}.")
-        node.operands = [scope[name] for name in proto.input if name in scope]
         node.inputs = [scope.get(name) for name in proto.input]
+        node.operands = list(filter(None, node.inputs))
+        if lacking := [name for name, port in zip(proto.input, node.inputs, strict=True) if name and not port]:
+            node.refusal = Refusal(None, "invalid", f"Nothing makes its input {lacking[0]!r}.")
         node.role = self._role(node)
         if kind == "Constant":
             tensors = constant_tensors(proto)[:1]
             node.types = [_tensor_type(each) for each in tensors] * len(types) or types
             node.dims = tuple(tensors[0].dims) if tensors else None
-            node.is_weight = any(_literal(each, any_dtype=True) is None for each in tensors)
+            node.is_weight = any(_short_values(each) is None for each in tensors)
         before = len(self.nodes)
         for name, graph in subgraphs(proto):
             path = [node.module, node.name.rpartition("/")[2].replace(".", "_"), text(name).removesuffix("_branch")]

@@ -15,7 +15,7 @@ from tripscope.sources.torch.call import ROOT
 from tripscope.sources.torch.program import PLACE_KEY, WRAPPERS, Program, is_assertion, op_name
 from tripscope.sources.torch.stacks import Place
 from tripscope.sources.torch.tensors import dtype_name
-from tripscope_core.base.origins import NO_STACK, Call, Origin, Stack, new_origin
+from tripscope_core.base.origins import NO_STACK, Call, Origin, Stack, new_serial
 
 _UNSHOWN_ARGUMENTS = ("device", "layout", "pin_memory", "memory_format")
 _LONGEST_ARGUMENT = 80
@@ -66,8 +66,8 @@ class TorchGraph:
             for node in self.nodes[: len(input_names)]:
                 node.stack = entry
         self.origins = [
-            Origin(Call(node.kind if node.role == "op" else node.name, node.stack, node.module), None, serial)
-            for node, serial in ((node, new_origin(node.name).serial) for node in self.nodes)
+            Origin(Call(node.kind if node.role == "op" else node.name, node.stack, node.module), None, new_serial())
+            for node in self.nodes
         ]
 
     def with_labels(self, size: object) -> str:
