@@ -76,6 +76,11 @@ def _tensor_type(tensor: TensorProto) -> TensorType:
     return TensorType.of(element_name(tensor.data_type), tensor.dims)
 
 
+def _without_values(sparse: onnx.SparseTensorProto) -> TensorProto:
+    """It has the shape of the whole tensor, which `values` does not."""
+    return TensorProto(name=text(sparse.values.name), data_type=sparse.values.data_type, dims=sparse.dims)
+
+
 def _short_values(tensor: TensorProto) -> Array | None:
     is_short = len(tensor.dims) <= 1 and 0 <= math.prod(tensor.dims) <= _MOST_SHOWN
     if not is_short or tensor.data_location == TensorProto.EXTERNAL:
@@ -205,7 +210,7 @@ class Outline:
             if within is not None:
                 node.kind, node.role = "argument", "op"
             self._add(node, scope, each.name)
-        for tensor in (*graph.initializer, *(sparse.values for sparse in graph.sparse_initializer)):
+        for tensor in (*graph.initializer, *map(_without_values, graph.sparse_initializer)):
             node = Node(text(tensor.name), "initializer", "constant", [tensor.name], [_tensor_type(tensor)], module)
             # An initializer shows its values only if they are the kind that gives shapes and axes.
             if tensor.data_type in (TensorProto.INT64, TensorProto.INT32) and (value := _literal(tensor)):

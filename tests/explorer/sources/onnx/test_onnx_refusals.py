@@ -74,6 +74,14 @@ def test_all_tensors_that_tensorrt_cannot_have_are_marked_beside_the_nodes(opene
     }
 
 
+def test_a_sparse_initializer_has_the_shape_of_the_whole_tensor(opened):
+    model = model_of("(int64[6] x) => (int64[6] y) { y = Add(x, w) }")
+    values, places = onnx.numpy_helper.from_array(np.int64([7, 8]), "w"), onnx.numpy_helper.from_array(np.int64([1, 4]))
+    model.graph.sparse_initializer.append(onnx.helper.make_sparse_tensor(values, places, [6]))
+    weight = opened(model).report()["stages"][0]["nodes"][1]
+    assert (weight["name"], weight["types"], weight["attributes"]) == ("w", ["i64[6]"], {})
+
+
 def test_a_model_that_crashes_the_parser_still_opens(opened):
     x = opened(model_of("(float[1, 4, 2, 2] x) => (float y) { [bad] y = DepthToSpace<blocksize = 0>(x) }"))
     assert "The parser crashed (signal" in refused(x)["bad"]
