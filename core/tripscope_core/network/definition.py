@@ -88,6 +88,10 @@ class Network:
         """The op that most likely made the builder divide by zero."""
         return None
 
+    def input_lacking_values(self) -> int | None:
+        """The index of an input whose values decide a shape, and were not given."""
+        return None
+
     def compile(self, options: Options) -> Any:
         """The plan, or None. This can kill the process, so users' models are built by the worker."""
         return self.builder.build_serialized_network(self.definition, self.settings(options))

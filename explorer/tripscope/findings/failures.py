@@ -104,9 +104,9 @@ def _explain(model: Model, error: BuildError, cases: Sequence[Case], note: str =
     model.adopt(taught)
 
 
-def _layers_at_named_tensors(model: Model, said: str) -> list[int]:
-    """The first user of each input of the network that the text names, and the maker of each such output."""
-    names, layers = set(_NAMED_TENSOR.findall(said)), model.compilation().readback().layers
+def _layers_at_tensors(model: Model, names: set[str]) -> list[int]:
+    """The first user of each of these that is an input of the network, and the maker of each output."""
+    layers = model.compilation().readback().layers
     found = [
         next((i for i, layer in enumerate(layers) if name in (*layer.inputs, *layer.outputs)), None) for name in names
     ]
@@ -117,10 +117,12 @@ def cases_of(model: Model, error: BuildError, blamed: Sequence[int] = ()) -> lis
     """The layers that are to blame, or one case with no place. `blamed` has those that bisecting has found."""
     network, said = model.compilation().network(), "\n".join(" ".join(each.split()) for each in error.messages)
     fault = "crash" if error.ending == "crashed" else ""
-    named = error.layers or _layers_at_named_tensors(model, said)
+    named = error.layers or _layers_at_tensors(model, set(_NAMED_TENSOR.findall(said)))
     if error.signal == signal.SIGFPE:
         fault, division = "division by zero", network.suspect_division()
         named = [index for index, source in enumerate(network.sources) if source.op is division][-1:]
+    elif error.ending == "refused" and (lacking := network.input_lacking_values()) is not None:
+        fault, named = "size from input", _layers_at_tensors(model, {network.input_names[lacking]})
     failure = Case("builder", fault=fault, said=model.in_users_terms(said), target=error.target, is_rtx=is_rtx())
 
     def at(indices: Sequence[int]) -> list[Case]:

@@ -17,7 +17,7 @@ LESSONS = [
         "Make the divisor anything but zero.",
         fault="division by zero",
     ),
-    Lesson("invalid", "model", "{detail}", _CHECK, fault="invalid"),
+    Lesson("invalid", "model", "{detail}", _CHECK, fault="invalid|unreadable"),
     Lesson(
         "parser-crash",
         "unknown",

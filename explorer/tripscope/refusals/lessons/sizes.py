@@ -54,7 +54,7 @@ LESSONS = [
         "TensorRT",
         "{said}",
         "Give an example for that input, with `examples=` or --examples.",
-        says="decide a shape",
+        fault="size from input",
     ),
     Lesson(
         "not-constant",

@@ -153,20 +153,27 @@ class OnnxNetwork(Network):
                 tensor.name = wanted[old]
         return wanted
 
+    def input_lacking_values(self) -> int | None:
+        for index, op in enumerate(self.inputs):
+            has_values = isinstance(op.attrs["info"], DimensionInputInfo) or op.attrs["name"] in self._blueprint.values
+            if not has_values and self.definition.get_input(index).is_shape_tensor:
+                return index
+        return None
+
     def profile(self) -> Any:
+        if (lacking := self.input_lacking_values()) is not None:
+            own = self.inputs[lacking].attrs["name"]
+            raise TripyException(
+                f"The values of the input {own!r} decide a shape, so TensorRT needs them when it builds."
+            )
         profile = self.builder.create_optimization_profile()
         for index, (op, name) in enumerate(zip(self.inputs, self.input_names, strict=True)):
-            own, info = op.attrs["name"], op.attrs["info"]
-            is_shape = self.definition.get_input(index).is_shape_tensor
+            info, is_shape = op.attrs["info"], self.definition.get_input(index).is_shape_tensor
             if isinstance(info, DimensionInputInfo):
                 if is_shape:
                     profile.set_shape_input(name, *vars(info.value_bounds).values())
-            elif not is_shape:
-                profile.set_shape(name, *vars(info.shape_bounds).values())
-            elif own in self._blueprint.values:
-                profile.set_shape_input(name, *[self._blueprint.values[own]] * 3)
+            elif is_shape:
+                profile.set_shape_input(name, *[self._blueprint.values[op.attrs["name"]]] * 3)
             else:
-                raise TripyException(
-                    f"The values of the input {own!r} decide a shape, so TensorRT needs them when it builds."
-                )
+                profile.set_shape(name, *vars(info.shape_bounds).values())
         return profile

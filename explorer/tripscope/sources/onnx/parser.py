@@ -9,7 +9,7 @@ from tripscope_core.cuda.bindings import is_error, listening, logger, tensorrt
 
 #: The parser is given a model whose nodes have been renamed to this form, since their own names may be absent or equal.
 NODE_KEY = re.compile(r"node#(\d+)#")
-UNREADABLE = "NVIDIA's parser cannot read this tensor."
+_UNREADABLE = "NVIDIA's parser cannot read this tensor."
 _LONGEST_MESSAGE = 1000
 #: The parser quotes its C++ conditions, and TensorRT its own functions and files.
 _NOISE = re.compile(r'^.*&& "|"$|^Assertion failed: .*?[^:]: |^\S+: Error Code \d+: | In \S+ at /\S+:\d+')
@@ -47,7 +47,7 @@ def _refusal(error: Any, by_check: bool, unfinished: int | None) -> Refusal:
     description, own = error.desc(), NODE_KEY.search(error.node_name())
     if "(importInitializers)" in description:
         name = description.rpartition("Failed to import initializer: ")[2]
-        return Refusal(None, "invalid", UNREADABLE, by_check=by_check, initializer=name)
+        return Refusal(None, "unreadable", _UNREADABLE, by_check=by_check, initializer=name)
     caller = NODE_KEY.search(" ".join(reversed(error.local_function_stack())))  # a function's nodes have no keys
     key, said = own or caller or NODE_KEY.search(description), _own_words(description)
     inner_op = error.node_operator() if caller and not own else ""
@@ -59,7 +59,7 @@ def _refusal(error: Any, by_check: bool, unfinished: int | None) -> Refusal:
     if re.search(r"not found in (the )?plugin registry|failed to load \w+ plugin", description):
         return refusal._replace(fault="missing plugin")
     if not said and error.node_operator() == "Constant":
-        return refusal._replace(fault="invalid", detail=UNREADABLE)
+        return refusal._replace(fault="unreadable", detail=_UNREADABLE)
     return refusal._replace(said=said or error.code().name)
 
 

@@ -13,7 +13,7 @@ from onnx import TensorProto
 
 from tripscope.sources.onnx.graphs import ELEMENTS, all_graphs, all_nodes, subgraphs, tensor_fault, true_inputs
 from tripscope.sources.onnx.inference import infer
-from tripscope.sources.onnx.parser import UNREADABLE, Refusal, key_number
+from tripscope.sources.onnx.parser import Refusal, key_number
 
 MOST_SECONDS = 30
 _GUESS = onnx.helper.make_tensor_type_proto(TensorProto.FLOAT, [])
@@ -81,7 +81,7 @@ class _Remainder:
 
         The initializers among them become inputs.
         """
-        if not (unread := [each for each in refusals if each.detail == UNREADABLE]):
+        if not (unread := [each for each in refusals if each.fault == "unreadable"]):
             return refusals
         found, unread_names = [], {each.initializer for each in unread}
         for node in all_nodes(self.model.graph.node):

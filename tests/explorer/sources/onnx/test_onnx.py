@@ -105,11 +105,16 @@ def test_shapes_and_examples_that_do_not_fit_are_refused(options, message, opene
         opened(two_layers(), **options)
 
 
-def test_an_input_that_decides_a_shape_needs_an_example(opened):
-    model = model_of("(float[6] x, int64[2] sizes) => (float[?, ?] y) { y = Reshape(x, sizes) }")
-    with pytest.raises(tp.TripyException, match="'sizes' decide a shape"):
-        opened(model).stages["engine"]
-    assert opened(model, examples={"sizes": [2, 3]}).stages["engine"].text.startswith("input")
+@pytest.mark.parametrize("name", ["sizes", "the user's sizes"])
+def test_an_input_that_decides_a_shape_needs_an_example(name, opened):
+    model = model_of("(float[6] x, int64[2] sizes) => (float[?, ?] y) { a = Relu(x) [cut] y = Reshape(a, sizes) }")
+    model.graph.input[1].name = model.graph.node[1].input[1] = name
+    x = opened(model)
+    with pytest.raises(tp.TripyException, match=f"{name!r} decide a shape"):
+        x.stages["engine"]
+    (finding,) = x.findings
+    assert finding.message.startswith("cut (Reshape): ") and "Give an example for that input" in finding.message
+    assert opened(model, examples={name: [2, 3]}).stages["engine"].text.startswith("input")
 
 
 def test_stepping_goes_by_onnx_node_and_down_to_the_layers(opened):
