@@ -17,7 +17,9 @@ BUNDLES = Path(__file__).parent / "static"
 
 Json = dict[str, Any]
 
-_LONGEST: dict[type, int] = {list: 2_000, str: 500_000}
+#: How many items of a list, or characters of a text, go on one line.
+_MOST_ON_A_LINE: dict[type, int] = {list: 2_000, str: 500_000}
+_MOST_ON_THE_FIRST_LINE = 2_000
 
 
 def compress(data: bytes) -> bytes:
@@ -25,17 +27,20 @@ def compress(data: bytes) -> bytes:
 
 
 def _lines(part: Json) -> Iterator[Any]:
-    long = [field for field, value in part.items() if len(value if type(value) in _LONGEST else "") > _LONGEST[list]]
-    yield part | {field: part[field][:0] for field in long}
-    for field in long:
-        step = _LONGEST[type(part[field])]
-        yield from ([field, part[field][start : start + step]] for start in range(0, len(part[field]), step))
+    long = {
+        field: value
+        for field, value in part.items()
+        if type(value) in _MOST_ON_A_LINE and len(value) > _MOST_ON_THE_FIRST_LINE
+    }
+    yield part | {field: value[:0] for field, value in long.items()}
+    for field, value in long.items():
+        step = _MOST_ON_A_LINE[type(value)]
+        yield from ([field, value[start : start + step]] for start in range(0, len(value), step))
 
 
 def encode(part: Json) -> bytes:
-    return compress(
-        "".join(json.dumps(msgspec.to_builtins(line), separators=(",", ":")) + "\n" for line in _lines(part)).encode()
-    )
+    lines = (json.dumps(msgspec.to_builtins(line), separators=(",", ":")) + "\n" for line in _lines(part))
+    return compress("".join(lines).encode())
 
 
 def unpack(data: bytes, limit: int) -> bytes:

@@ -14,11 +14,11 @@ class _Widget(anywidget.AnyWidget):
     # Given the path, anywidget would keep every widget, to reload it.
     _esm = (BUNDLES / "widget.js").read_text("utf-8")
     height = traitlets.Int(720, min=360, help="In pixels").tag(sync=True)
-    _still = traitlets.Unicode().tag(sync=True)  # the class of the text that stands in for the widget
+    fallback_class = traitlets.Unicode(help="The CSS class of the text that stands in for the widget").tag(sync=True)
 
     def __init__(self, **traits: Any) -> None:
         super().__init__(**traits)
-        self._still = f"tripscope-still-{self.model_id}"
+        self.fallback_class = f"tripscope-fallback-{self.model_id}"
 
 
 class SideBySide(_Widget):

@@ -84,7 +84,8 @@ class Comparison(Differences):
         publish(
             {WIDGET_VIEW: view_of(self.widget), "text/plain": f"A comparison of {self.a.name!r} and {self.b.name!r}"}
         )
-        publish({"text/plain": as_text(self), "text/html": f'<div class="{self.widget._still}">{as_html(self)}</div>'})
+        markup = f'<div class="{self.widget.fallback_class}">{as_html(self)}</div>'
+        publish({"text/plain": as_text(self), "text/html": markup})
 
 
 def compare(a: Exploration, b: Exploration) -> Comparison:

@@ -82,7 +82,8 @@ class Display:
     def _fallback_bundle(self) -> dict[str, str]:
         """A live widget hides it, by its class."""
         self._fallback_text = text = summary(self._report.snapshot())
-        return {"text/plain": text, "text/html": f'<pre class="{self.widget()._still}">{html.escape(text)}</pre>'}
+        markup = f'<pre class="{self.widget().fallback_class}">{html.escape(text)}</pre>'
+        return {"text/plain": text, "text/html": markup}
 
     def mime_bundle(self) -> dict[str, Any]:
         view = view_of(self.widget())

@@ -2,8 +2,8 @@
 
 import { h } from "./base/dom";
 import { ComparisonView, type PackedReport } from "./comparing/view";
-import { announceFocus, followTheme, shareKeys } from "./notebook/manners";
 import { Kernel, type Model } from "./notebook/kernel";
+import { announceFocus, followTheme, shareKeys } from "./notebook/manners";
 import { Assembler } from "./report/parts";
 import { fromTrait, toTrait } from "./report/trait";
 import { Explorer } from "./shell/explorer";
@@ -15,12 +15,8 @@ function mount(model: Model, el: HTMLElement, ended: AbortSignal) {
     ended.addEventListener("abort", () => model.off(event, listener));
   };
   const container = h("div", { class: "tripscope" });
-  const hideStill = h(
-    "style",
-    {},
-    `.jp-OutputArea-child:has(.${model.get("_still")}), .${model.get("_still")} { display: none; }`,
-  );
-  el.append(container, hideStill);
+  const fallback = `.${model.get("fallback_class")}`;
+  el.append(container, h("style", {}, `.jp-OutputArea-child:has(${fallback}), ${fallback} { display: none; }`));
   shareKeys(container, ended);
   followTheme(container, ended);
   const takeHeight = () => container.style.setProperty("--height", `${model.get("height")}px`);
@@ -78,7 +74,6 @@ function renderExplorer(model: Model, el: HTMLElement, kernel: Kernel): () => vo
   const load = () => void assembler.load(model.get("_parts"));
   listen("change:_parts", load);
   for (const name of ["_tasks", "selection"]) listen(`change:${name}`, takeState);
-  takeState();
   load();
 
   return () => {

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import shared from "../../../tests/fixtures/line-queries.json";
-import { innermostLine, lineOfKey, linesOfOrigins, sourceOfLine } from "../src/report/origins";
+import { framesByDepth, innermostLine, lineKey, lineOfKey, sourceOfLine } from "../src/report/origins";
 import { Selection } from "../src/report/selection";
 import { fromTrait } from "../src/report/trait";
 import { node, report, stage } from "./support";
@@ -25,8 +25,10 @@ for (const { case: name, line, file, source, origins } of shared.lines) {
 
 for (const { case: name, origins, lines, innermost } of shared.back) {
   test(name, () => {
-    assert.deepEqual(linesOfOrigins(tables, origins), lines.map(asLine));
-    const keys = origins.map((origin) => innermostLine(tables, tables.origins[origin]));
+    const behind = origins.map((origin) => tables.origins[origin]);
+    const marked = framesByDepth(tables, behind).flatMap((depth) => [...depth].map((frame) => lineKey(tables, frame)));
+    assert.deepEqual([...new Set(marked)].map(lineOfKey), lines.map(asLine));
+    const keys = behind.map((call) => innermostLine(tables, call));
     assert.deepEqual(
       keys.map((key) => (key ? lineOfKey(key) : null)),
       innermost.map(asLine),

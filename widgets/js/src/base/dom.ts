@@ -22,6 +22,24 @@ export function svg<K extends keyof SVGElementTagNameMap>(tag: K, attributes: At
   return fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 }
 
+export function hint(...children: Child[]): HTMLElement {
+  return h("span", { class: "hint" }, ...children);
+}
+
+/** Like `replaceChildren`, for children as `h` takes them. */
+export function setChildren(element: Element, ...children: Child[]): void {
+  element.replaceChildren();
+  fill(element, {}, children);
+}
+
+/** Like `replaceChildren`, but a child that stays is not taken out, so it keeps the focus. */
+export function updateChildren(parent: Element, children: Element[]): void {
+  for (const old of Array.from(parent.children)) if (!children.includes(old)) old.remove();
+  children.forEach((child, index) => {
+    if (child.parentNode !== parent) parent.insertBefore(child, parent.children[index] ?? null);
+  });
+}
+
 /** A message, with what it has between backticks as code. */
 export function prose(text: string): Child[] {
   return text.split(/`([^`\n]+)`/).map((piece, index) => (index % 2 ? h("code", {}, piece) : piece));
@@ -53,12 +71,13 @@ export function painted(): Promise<void> {
   return new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
 }
 
-/** Calls `move` for each movement of the pointer until its button is released. */
+/** Calls `move` for the press, and then for each movement of the pointer until its button is released. */
 export function drag(start: PointerEvent, move: (event: PointerEvent) => void): void {
   const element = start.currentTarget as HTMLElement;
   element.setPointerCapture(start.pointerId);
   element.onpointermove = move;
   element.onlostpointercapture = () => (element.onpointermove = null);
+  move(start);
 }
 
 export function download(name: string, type: string, content: string): void {

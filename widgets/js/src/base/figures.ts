@@ -25,3 +25,7 @@ export function percent(part: number, whole: number): string {
   const share = whole ? (100 * part) / whole : 0;
   return !share ? "0%" : share < 0.05 ? "<0.1%" : `${share.toFixed(share < 99.95 ? 1 : 0)}%`;
 }
+
+export function relativeError(error: number): string {
+  return `${Number((100 * error).toPrecision(2))}%`;
+}

@@ -17,10 +17,5 @@ export function keys(actions: Record<string, (event: KeyboardEvent) => void>) {
 
 /** A key handler that calls `move` with -1 for the key `back` and with 1 for `forth`. */
 export function arrows(move: (step: number) => void, back = "ArrowUp", forth = "ArrowDown") {
-  return (event: KeyboardEvent) => {
-    if ((event.key !== back && event.key !== forth) || isChord(event)) return;
-    event.preventDefault();
-    event.stopPropagation();
-    move(event.key === back ? -1 : 1);
-  };
+  return keys({ [back]: () => move(-1), [forth]: () => move(1) });
 }

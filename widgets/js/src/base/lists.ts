@@ -22,3 +22,8 @@ export function mask(length: number, indices: Iterable<number>): Uint8Array {
   for (const index of indices) marks[index] = 1;
   return marks;
 }
+
+/** Whether two lists hold the very same things. */
+export function areSame(first: unknown[], second: unknown[]): boolean {
+  return first.length === second.length && first.every((each, index) => each === second[index]);
+}

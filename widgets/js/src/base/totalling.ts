@@ -14,3 +14,7 @@ export function largest(values: Iterable<number | null | undefined>, least = 0):
 export function smallest(values: number[]): number {
   return values.reduce((least, value) => Math.min(least, value), Infinity);
 }
+
+export function clamp(value: number, least: number, most: number): number {
+  return Math.max(least, Math.min(most, value));
+}

@@ -8,7 +8,6 @@ import { Features } from "../shell/features";
 export class Build implements Host {
   readonly stage: Stage;
   readonly features = new Features();
-  readonly offers = [];
   readonly tasks = [];
   readonly live = false;
   selection: Selection;
@@ -22,10 +21,6 @@ export class Build implements Host {
     this.stage = stageNamed(report, "engine") as Stage;
     this.selection = new Selection(report, null);
     this.features.refresh(this);
-  }
-
-  get remarks() {
-    return this.features.remarks;
   }
 
   pick(pick: Pick | null, from?: View): void {

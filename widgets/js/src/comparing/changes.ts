@@ -7,7 +7,7 @@ import { groupBy } from "../base/lists";
 import { grouped } from "../base/text";
 import { expandable } from "../kit/chips";
 import type { View } from "../kit/feature";
-import type { ChangeRecord } from "../report/generated";
+import type { ChangeRecord } from "../report/report";
 
 const TITLES = { worse: "Regressions", better: "Improvements", other: "Other changes" };
 const MOST_AT_FIRST = 100;

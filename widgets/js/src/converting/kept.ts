@@ -2,9 +2,8 @@
 
 import { groupBy } from "../base/lists";
 import type { LineRemark } from "../kit/feature";
-import type { KeptRecord } from "../report/generated";
 import { lineKey } from "../report/origins";
-import type { Report } from "../report/report";
+import type { KeptRecord, Report } from "../report/report";
 
 /** The nodes of one line go together. A node with no line stands alone. */
 export function byLine(report: Report, kept: KeptRecord[]): KeptRecord[][] {

@@ -6,8 +6,7 @@ import { groupBy, positions } from "../base/lists";
 import { count, grouped } from "../base/text";
 import { expandable } from "../kit/chips";
 import type { Host, View } from "../kit/feature";
-import type { ConversionRecord, KeptRecord } from "../report/generated";
-import { place } from "../report/report";
+import { type ConversionRecord, type KeptRecord, place } from "../report/report";
 import { byLine } from "./kept";
 
 export const CONVERT = "convert";

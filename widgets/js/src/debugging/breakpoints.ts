@@ -3,10 +3,11 @@
 import { h } from "../base/dom";
 import { icon } from "../base/icons";
 import { keys } from "../base/keys";
+import { action } from "../kit/chips";
 import type { Host } from "../kit/feature";
-import { type Stage, stageNamed, stageTitle } from "../report/report";
+import { placeOfLine, type Stage, stageNamed, stageTitle, textOfLine } from "../report/report";
 import { type Pick, Selection } from "../report/selection";
-import { action, redraw } from "./buttons";
+import { redraw } from "./redraw";
 import { endsOfRuns } from "./stepping";
 import { endsOfLine, faultsOf } from "./stops";
 
@@ -42,12 +43,9 @@ export class Breakpoints {
 
   /** The breakpoint that the selection stands for. */
   private selected(): Breakpoint | undefined {
-    const { pick } = this.host.selection;
-    if (pick?.kind === "line") return { kind: "line", source: pick.source, line: pick.line };
+    const { pick, line } = this.host.selection;
     if (pick?.kind === "node") return { kind: "node", stage: pick.stage, node: pick.node };
-    if (pick?.kind !== "expression") return undefined;
-    const { source, line } = this.host.report.frames[pick.frame];
-    return { kind: "line", source, line };
+    return line && { kind: "line", source: line.source, line: line.line };
   }
 
   toggle(breakpoint = this.selected()): void {
@@ -71,10 +69,7 @@ export class Breakpoints {
 
   private describe(breakpoint: Breakpoint): [string, string] {
     const { report } = this.host;
-    if (breakpoint.kind === "line") {
-      const { label, lines } = report.sources[breakpoint.source];
-      return [`${label}:${breakpoint.line}`, lines[breakpoint.line - 1]?.trim() ?? ""];
-    }
+    if (breakpoint.kind === "line") return [placeOfLine(report, breakpoint), textOfLine(report, breakpoint)];
     const stage = stageNamed(report, breakpoint.stage) as Stage;
     const { name, kind } = stage.nodes[breakpoint.node];
     return [name, `${kind} in ${stageTitle(stage)}`];
@@ -100,17 +95,11 @@ export class Breakpoints {
     const rows = all.map((each) => {
       const [name, detail] = this.describe(each);
       const go = h("button", { onclick: () => this.host.pick(each) }, h("b", {}, name), h("code", {}, detail));
-      return h(
-        "li",
-        {},
-        go,
-        icon("close", `Remove ${name}`, () => this.toggle(each)),
-      );
+      const remove = icon("close", `Remove ${name}`, () => this.toggle(each));
+      return h("li", {}, go, remove);
     });
     const here = this.selected();
-    const toggle = action(here && this.set.has(JSON.stringify(here)) ? "Remove here" : "Break here", () =>
-      this.toggle(),
-    );
+    const toggle = action(this.set.has(JSON.stringify(here)) ? "Remove here" : "Break here", () => this.toggle());
     toggle.disabled = !here;
     redraw(
       this.menu,

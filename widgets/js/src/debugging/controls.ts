@@ -8,21 +8,16 @@ import type { Stage } from "../report/report";
 import type { Pick } from "../report/selection";
 import { Breakpoints } from "./breakpoints";
 import { requestSurvey } from "./sections";
-import { counterpart, type Cursor, lastOp, modulePath, stopsOf, stride, type Stride } from "./stepping";
+import { counterpart, type Cursor, lastOp, modulePath, stopsOf, type Stride, stride } from "./stepping";
 import { stageWithFaults } from "./stops";
 
-const STRIDES: [Stride, string][] = [
-  ["op", "op"],
-  ["line", "line"],
-  ["over", "module"],
-];
+const STRIDES = { op: "op", line: "line", over: "module" };
 
 export class Controls implements View {
   readonly element: HTMLElement;
   private readonly breakpoints: Breakpoints;
   private readonly strides: HTMLSelectElement;
   private readonly buttons: Record<string, HTMLButtonElement>;
-  private readonly ended = new AbortController();
   private root?: Node;
   /** What the last move left that the selection does not say. It holds while `pick` is selected. */
   private last?: { pick: Pick; scope: string[]; followed: number[] };
@@ -31,7 +26,7 @@ export class Controls implements View {
 
   constructor(private readonly host: Host) {
     this.breakpoints = new Breakpoints(host, () => this.run(-1));
-    const options = STRIDES.map(([value, label]) => h("option", { value }, label));
+    const options = Object.entries(STRIDES).map(([value, label]) => h("option", { value }, label));
     const title = "How far a step goes. A step by module goes over a whole module, or else by line.";
     this.strides = h("select", { "aria-label": "Step by", title }, ...options);
     const buttons = (this.buttons = {
@@ -55,7 +50,6 @@ export class Controls implements View {
 
   /** The keys work anywhere in the explorer, and a click on a line's number sets a breakpoint. */
   private listen(root: Node): void {
-    const { signal } = this.ended;
     const presses = Object.entries(this.buttons).map(([key, each]) => [key, () => each.click()]);
     const press = keys({ ...Object.fromEntries(presses), r: () => this.run(-1), b: () => this.breakpoints.toggle() });
     const onkeydown = (event: Event) => {
@@ -70,8 +64,8 @@ export class Controls implements View {
       event.stopPropagation();
       this.breakpoints.toggle({ kind: "line", source: Number(row.dataset.source), line: Number(row.dataset.line) });
     };
-    root.addEventListener("keydown", onkeydown, { signal });
-    root.addEventListener("click", onclick, { signal, capture: true });
+    root.addEventListener("keydown", onkeydown);
+    root.addEventListener("click", onclick, { capture: true });
     this.root = root;
   }
 
@@ -157,9 +151,5 @@ export class Controls implements View {
     // Not `disabled`, which would drop the focus.
     for (const [key, isUsable] of Object.entries(usable)) buttons[key].setAttribute("aria-disabled", `${!isUsable}`);
     this.breakpoints.draw();
-  }
-
-  dispose(): void {
-    this.ended.abort();
   }
 }

@@ -2,8 +2,8 @@
 
 import { type Child, h } from "../base/dom";
 import { count } from "../base/text";
-import type { TensorStatistics } from "../report/generated";
-import { figure, LIMITS, percent } from "./numbers";
+import type { TensorStatistics } from "../report/report";
+import { cssPercent, figure, LIMITS } from "./numbers";
 
 /** In powers of two. A limit that is farther than this from the values is drawn behind a break in the axis. */
 const FARTHEST = 24;
@@ -17,13 +17,7 @@ interface Mark {
 }
 
 /** The limits as marks, and the span of the axis, in powers of two. */
-function axisOf(tensor: TensorStatistics): {
-  marks: Mark[];
-  breaks: number[];
-  low: number;
-  high: number;
-  span: number[];
-} {
+function axisOf(tensor: TensorStatistics) {
   const { exponent, positive, negative } = tensor.histogram;
   let [low, high] = [exponent, exponent + Math.max(positive.length, negative.length, 1)];
   const [marks, breaks] = [[] as Mark[], [] as number[]];
@@ -40,12 +34,8 @@ function axisOf(tensor: TensorStatistics): {
   const [isNear, far] = [(at: number) => low - FARTHEST <= at && at <= high + FARTHEST, [] as Mark[]];
   for (const [limit, name, side] of own) {
     if (!limit) continue;
-    const mark: Mark = {
-      at: Math.log2(limit),
-      label: `${name} ${figure(limit, 2 + 3 * +(limit < 1e6 && limit > 1))}`,
-      side,
-      style: "own",
-    };
+    const digits = limit > 1 && limit < 1e6 ? 5 : 2;
+    const mark: Mark = { at: Math.log2(limit), label: `${name} ${figure(limit, digits)}`, side, style: "own" };
     if (isNear(mark.at)) [low, high] = [Math.min(low, mark.at), Math.max(high, mark.at)];
     (isNear(mark.at) ? marks : far).push(mark);
   }
@@ -60,14 +50,14 @@ function axisOf(tensor: TensorStatistics): {
 export function histogram(tensor: TensorStatistics): HTMLElement {
   const { exponent, positive, negative, sampled } = tensor.histogram;
   const { marks, breaks, low, high, span } = axisOf(tensor);
-  const x = (at: number) => percent((at - low) / (high - low));
+  const x = (at: number) => cssPercent((at - low) / (high - low));
   const tallest = Math.max(1, ...positive, ...negative);
   const bars = (bins: number[], sign: string) =>
     bins.map((elements, bin): Child => {
       if (!elements) return undefined;
       const [from, to] = [0, 1].map((end) => sign + figure(2 ** (exponent + bin + end), 3));
-      const height = percent(Math.sqrt(elements / tallest)); // so that a few outliers can be seen
-      const style = `left: ${x(exponent + bin)}; width: ${percent(1 / (high - low))}; height: ${height}`;
+      const height = cssPercent(Math.sqrt(elements / tallest)); // so that a few outliers can be seen
+      const style = `left: ${x(exponent + bin)}; width: ${cssPercent(1 / (high - low))}; height: ${height}`;
       return h("i", { style, title: `${count(elements, "element")} from ${from} to ${to}` });
     });
   const limits = marks.map(({ at, label, side, style }) =>

@@ -1,6 +1,7 @@
 // Numbers as the debugger's views write them.
 
-import type { TensorStatistics } from "../report/generated";
+import { relativeError } from "../base/figures";
+import type { TensorStatistics } from "../report/report";
 
 /** The digits of an element, and of a tensor's range, so that the two agree. */
 export const ELEMENT_DIGITS = 5;
@@ -18,7 +19,7 @@ function exponential(value: number, digits: number): string {
 
 /** A relative error, which is at most 1. */
 export function errorText(error: number): string {
-  return !error ? "0%" : error < 1e-5 ? "<0.001%" : `${Number((100 * error).toPrecision(2))}%`;
+  return error > 0 && error < 1e-5 ? "<0.001%" : relativeError(error);
 }
 
 /** What an op adds to the error. */
@@ -26,17 +27,18 @@ export function addedText(error: number): string {
   return errorText(error).replace(/^(?=\d)/, "+");
 }
 
-export function percent(share: number): string {
+/** A share as a length in CSS. */
+export function cssPercent(share: number): string {
   return `${(100 * share).toFixed(3)}%`;
 }
 
-export function size(tensor: TensorStatistics): number {
+export function elementCount(tensor: TensorStatistics): number {
   return tensor.shape.reduce((product, length) => product * length, 1);
 }
 
 /** Whether the report lacks the tensor's range, because that would give its elements away. */
 export function isWithheld(tensor: TensorStatistics): boolean {
-  return tensor.min === null && size(tensor) > tensor.nan + infinities(tensor);
+  return tensor.min === null && elementCount(tensor) > tensor.nan + infinities(tensor);
 }
 
 export function infinities(tensor: TensorStatistics): number {
@@ -47,7 +49,7 @@ export function magnitude(tensor: TensorStatistics): number {
   return Math.max(-(tensor.min ?? 0), tensor.max ?? 0);
 }
 
-export interface Limits {
+interface Limits {
   largest: number;
   /** Below it, a float loses digits. */
   normal?: number;

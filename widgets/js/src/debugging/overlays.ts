@@ -3,7 +3,7 @@
 import { largest } from "../base/totalling";
 import type { Heat, Host, Overlay } from "../kit/feature";
 import { keyOfLine, linesOfCall } from "../report/origins";
-import { type Stage, stageNamed } from "../report/report";
+import { type Line, type Stage, stageNamed } from "../report/report";
 import { addedText, figure, infinities, magnitude } from "./numbers";
 import { tensorsOf } from "./sections";
 
@@ -27,7 +27,7 @@ function overlay(host: Host, measured: Stage, scores: number[], heat: (score: nu
     stage.name === measured.name ? scores[node] : largest(stage.nodes[node].origins.map((each) => byOrigin[each]));
   return {
     nodes: (stage: Stage, nodes: number[]) => shown(largest(nodes.map((node) => scoreOf(stage, node)))),
-    line: (source: number, line: number) => shown(byLine.get(keyOfLine({ source, line }))),
+    line: (line: Line) => shown(byLine.get(keyOfLine(line))),
   };
 }
 

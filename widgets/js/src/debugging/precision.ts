@@ -1,14 +1,23 @@
 // The error against the float32 twin: along the model, and the ops that add most of it.
 
-import { type Child, drag, h, setSelected, svg } from "../base/dom";
-import { keys } from "../base/keys";
-import { largest, smallest } from "../base/totalling";
-import type { Host, Row, View } from "../kit/feature";
-import type { PrecisionRecord } from "../report/generated";
+import { cached } from "../base/caches";
+import { type Child, drag, h, hint, setSelected, svg } from "../base/dom";
+import { arrows, keys } from "../base/keys";
+import { positions } from "../base/lists";
+import { clamp, largest, smallest } from "../base/totalling";
+import { action } from "../kit/chips";
+import type { Host, Panel, Row, View } from "../kit/feature";
 import { stackOf } from "../report/origins";
-import { excerpt, place, type Stage, stageNamed } from "../report/report";
-import { action } from "./buttons";
-import { addedText, errorText, percent } from "./numbers";
+import {
+  excerpt,
+  place,
+  type PrecisionRecord,
+  readyStage,
+  type Report,
+  type Stage,
+  stageNamed,
+} from "../report/report";
+import { addedText, cssPercent, errorText } from "./numbers";
 import { ADDED_ERROR } from "./overlays";
 import { lastOp, modulePath, stopsOf } from "./stepping";
 
@@ -26,13 +35,20 @@ export function errorRow(host: Host): Row[] {
   if (!precision || nodes.length !== 1) return [];
   const [error, added] = [precision.errors[nodes[0]], precision.added[nodes[0]]];
   if (!error) return [];
-  return [
-    ["error", h("code", {}, errorText(error)), added > 0 && h("span", { class: "hint" }, `, adds ${errorText(added)}`)],
-  ];
+  return [["error", h("code", {}, errorText(error)), added > 0 && hint(`, adds ${errorText(added)}`)]];
 }
 
-export class PrecisionView implements View {
+const viewOf = cached((precision: PrecisionRecord) => (host: Host) => new PrecisionView(host, precision));
+
+export function precisionPanels(report: Report): Panel[] {
+  const { precision } = report;
+  if (!precision || !readyStage(report, precision.stage)) return [];
+  return [{ name: "precision", figure: errorText(largest(precision.outputs)), view: viewOf(precision) }];
+}
+
+class PrecisionView implements View {
   readonly element = h("div", { class: "dbg-panel scroll", tabindex: -1 });
+  private readonly stage: Stage;
   private readonly cursor = h("div", { class: "dbg-cursor" });
   private readonly reading = h("p", { class: "dbg-reading" });
   private readonly colour: HTMLElement;
@@ -44,9 +60,9 @@ export class PrecisionView implements View {
 
   constructor(
     private readonly host: Host,
-    private readonly stage: Stage,
     private readonly precision: PrecisionRecord,
   ) {
+    const stage = (this.stage = stageNamed(host.report, precision.stage) as Stage);
     const inexact = stopsOf(stage).filter((node) => precision.errors[node]);
     this.ops = inexact.length ? inexact : stopsOf(stage);
     this.colour = action("Colour the graph", () => {
@@ -58,12 +74,8 @@ export class PrecisionView implements View {
     const { outputs } = precision;
     const worst = largest(outputs);
     const whose = outputs.length > 1 ? `the worst of ${outputs.length} outputs` : "the output";
-    const key = h(
-      "span",
-      { class: "dbg-key" },
-      h("span", {}, h("i", { class: "total" }), "so far"),
-      h("span", {}, h("i", { class: "added" }), "added"),
-    );
+    const entry = (style: string, text: string) => h("span", {}, h("i", { class: style }), text);
+    const key = h("span", { class: "dbg-key" }, entry("total", "so far"), entry("added", "added"));
     this.element.append(
       h(
         "div",
@@ -79,7 +91,7 @@ export class PrecisionView implements View {
   }
 
   private go(at: number): void {
-    const node = this.ops[Math.max(0, Math.min(this.ops.length - 1, at))];
+    const node = this.ops[clamp(at, 0, this.ops.length - 1)];
     if (node !== undefined && node !== this.ops[this.at]) this.pick(node);
   }
 
@@ -104,13 +116,10 @@ export class PrecisionView implements View {
     };
     const steps = peaks(precision.errors).map((level, column) => `${column ? "V" : "M0,"}${level}H${column + 1}`);
     const bars = peaks(precision.added).map((level, column) => `M${column + 0.2},100V${level}h0.6V100z`);
-    const decades = Array.from({ length: top - bottom + 1 }, (_, index) =>
-      h(
-        "div",
-        { class: "dbg-decade", style: `top: ${percent(index / (top - bottom))}` },
-        h("span", {}, errorText(Number(`1e${top - index}`))),
-      ),
-    );
+    const decades = Array.from({ length: top - bottom + 1 }, (_, index) => {
+      const label = h("span", {}, errorText(Number(`1e${top - index}`)));
+      return h("div", { class: "dbg-decade", style: `top: ${cssPercent(index / (top - bottom))}` }, label);
+    });
     const point = (event: PointerEvent) => {
       const box = this.plot.getBoundingClientRect();
       this.go(Math.floor(((event.clientX - box.left) / box.width) * ops.length));
@@ -121,21 +130,11 @@ export class PrecisionView implements View {
       Home: () => this.go(0),
       End: () => this.go(Infinity),
     });
-    const slider = {
-      role: "slider",
-      "aria-label": "Error along the model",
-      "aria-valuemin": 1,
-      "aria-valuemax": ops.length,
-    };
+    const onpointerdown = (event: PointerEvent) => drag(event, point);
+    const range = { "aria-label": "Error along the model", "aria-valuemin": 1, "aria-valuemax": ops.length };
     return h(
       "div",
-      {
-        class: "dbg-plot",
-        ...slider,
-        tabindex: 0,
-        onkeydown,
-        onpointerdown: (event: PointerEvent) => (point(event), drag(event, point)),
-      },
+      { class: "dbg-plot", role: "slider", ...range, tabindex: 0, onkeydown, onpointerdown },
       ...decades,
       svg(
         "svg",
@@ -161,15 +160,10 @@ export class PrecisionView implements View {
     };
     const isTelling = (runs: { length: number }[]) => runs.every(({ length }) => length < 0.8 * paths.length);
     const runs = [1, 2, 3].map(runsAt).find(isTelling) ?? runsAt(1);
-    const bands = runs
-      .slice(0, MOST_COLUMNS)
-      .map(({ name, length }) =>
-        h(
-          "span",
-          { style: `width: ${percent(length / paths.length)}`, title: name },
-          name && h("i", {}, h("bdi", {}, name.replace(/.*\.(?=\D)/, ""))),
-        ),
-      );
+    const bands = runs.slice(0, MOST_COLUMNS).map(({ name, length }) => {
+      const label = name && h("i", {}, h("bdi", {}, name.replace(/.*\.(?=\D)/, "")));
+      return h("span", { style: `width: ${cssPercent(length / paths.length)}`, title: name }, label);
+    });
     return h("div", { class: "dbg-bands" }, ...(runs.some(({ name }) => name) ? bands : []));
   }
 
@@ -179,36 +173,26 @@ export class PrecisionView implements View {
     const [frame] = stackOf(report, this.stage.nodes[node]);
     const text = frame === undefined ? name : excerpt(report, frame);
     const where = [module, frame !== undefined && place(report, frame)].filter(Boolean).join(" · ");
-    return [h("code", {}, h("b", {}, label), " ", text), h("span", { class: "hint" }, where)];
+    return [h("code", {}, h("b", {}, label), " ", text), hint(where)];
   }
 
   private drawWorst(): HTMLElement {
     const { added } = this.precision;
-    const worst = [...added.keys()].filter((node) => added[node]).sort((a, b) => added[b] - added[a]);
+    const worst = positions(added, Boolean).sort((a, b) => added[b] - added[a]);
     const listed = worst.slice(0, MOST_LISTED);
     for (const node of listed) {
-      const amount = h(
-        "code",
-        { class: "amount", style: `--share: ${percent(added[node] / added[worst[0]])}` },
-        addedText(added[node]),
-      );
+      const style = `--share: ${cssPercent(added[node] / added[worst[0]])}`;
+      const amount = h("code", { class: "amount", style }, addedText(added[node]));
       const attributes = { role: "option", onclick: () => this.pick(node) };
       this.rows.set(node, h("li", attributes, amount, h("div", {}, ...this.describe(node))));
     }
-    const move = (step: number) => () => {
+    const onkeydown = arrows((step) => {
       const node = listed[listed.indexOf(this.ops[this.at]) + step];
       if (node !== undefined) this.pick(node);
-    };
-    const onkeydown = keys({ ArrowUp: move(-1), ArrowDown: move(1) });
-    const attributes = {
-      class: "dbg-worst",
-      role: "listbox",
-      "aria-label": "Ops that add most",
-      tabindex: 0,
-      onkeydown,
-    };
+    });
+    const listbox = { role: "listbox", "aria-label": "Ops that add most", tabindex: 0, onkeydown };
     const list = listed.length
-      ? h("ul", attributes, ...this.rows.values())
+      ? h("ul", { class: "dbg-worst", ...listbox }, ...this.rows.values())
       : h("p", { class: "hint" }, "No op adds any.");
     return h("section", {}, h("h3", {}, "Ops that add most"), list);
   }
@@ -219,7 +203,7 @@ export class PrecisionView implements View {
     const node = lastOp(stage, host.selection.list(stage));
     this.at = ops.indexOf(node);
     this.cursor.hidden = this.at < 0;
-    this.cursor.style.left = percent((this.at + 0.5) / ops.length);
+    this.cursor.style.left = cssPercent((this.at + 0.5) / ops.length);
     const error = precision.errors[node] ?? null;
     const figures =
       error === null

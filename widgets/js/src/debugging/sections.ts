@@ -1,8 +1,8 @@
 // What the report knows of the examples, and asking the kernel for more.
 
+import { cached } from "../base/caches";
 import type { Host } from "../kit/feature";
-import type { TensorStatistics } from "../report/generated";
-import type { Stage } from "../report/report";
+import type { Stage, TensorStatistics } from "../report/report";
 
 /** The statistics of a node's results. They are undefined if the stage has not been run. */
 export function tensorsOf(host: Host, stage: Stage, node: number): TensorStatistics[] | undefined {
@@ -28,15 +28,14 @@ export function examplesAdvice(host: Host): string {
     : "This was saved without example values. Set `x.examples` before saving.";
 }
 
-const asked = new WeakMap<Host, Set<string>>();
+const surveysAskedBy = cached<Host, Set<string>>(() => new Set());
 
 /** Has the kernel run a stage that it has not run yet, and tells whether its statistics are on their way. */
 export function requestSurvey(host: Host, stage: Stage, again = false): boolean {
   const { debugger: live, statistics } = host.report;
-  if (!live || !host.live || !hasExamples(host) || !isInterpreted(host, stage) || statistics?.stages[stage.name])
-    return false;
-  const [key, keys] = [`${live.session} ${stage.name}`, asked.get(host) ?? new Set<string>()];
-  if (again || !keys.has(key)) void host.request("survey", { stage: stage.name });
-  asked.set(host, keys.add(key));
+  if (!live || !hasExamples(host) || !isInterpreted(host, stage) || statistics?.stages[stage.name]) return false;
+  const [key, asked] = [`${live.session} ${stage.name}`, surveysAskedBy(host)];
+  if (again || !asked.has(key)) void host.request("survey", { stage: stage.name });
+  asked.add(key);
   return true;
 }

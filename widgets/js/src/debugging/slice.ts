@@ -3,9 +3,10 @@
 import { type Child, drag, h } from "../base/dom";
 import { keys } from "../base/keys";
 import { grouped } from "../base/text";
+import { clamp } from "../base/totalling";
 import type { Host } from "../kit/feature";
-import { redraw } from "./buttons";
-import { ELEMENT_DIGITS, figure, percent } from "./numbers";
+import { cssPercent, ELEMENT_DIGITS, figure } from "./numbers";
+import { redraw } from "./redraw";
 
 type Cell = number | "NaN" | "inf" | "-inf";
 type Pair = [number, number];
@@ -20,7 +21,7 @@ interface Plane {
   table: string[][];
 }
 
-export interface Source {
+interface Source {
   session: number;
   stage: string;
   node: number;
@@ -65,20 +66,14 @@ export class Slice {
       Home: () => this.moveTo(0, 0),
       End: () => this.moveTo(Infinity, Infinity),
     });
-    const onpointerdown = (event: PointerEvent) => {
-      this.point(event);
-      drag(event, (moved) => this.point(moved));
-    };
+    const onpointerdown = (start: PointerEvent) => drag(start, (event) => this.point(event));
     const label = "Heat map. The arrow keys move the table's window.";
     const attributes = { class: "dbg-map", role: "application", "aria-label": label, tabindex: 0 };
     this.map = h("div", { ...attributes, onkeydown, onpointerdown }, this.canvas, this.window);
     this.picture.append(h("div", {}, this.map, this.key), this.table);
     this.picture.hidden = true;
-    const seek = h(
-      "button",
-      { class: "link", title: "Go to the first NaN, or else the largest magnitude", onclick: () => this.ask(true) },
-      "Find the extreme",
-    );
+    const title = "Go to the first NaN, or else the largest magnitude";
+    const seek = h("button", { class: "link", title, onclick: () => this.ask(true) }, "Find the extreme");
     this.element = h("section", {}, h("h3", {}, "Elements", this.notice, seek), this.dims, this.picture);
   }
 
@@ -117,7 +112,7 @@ export class Slice {
       if (this.axes.includes(axis) || length < 2) return undefined;
       const oninput = () => {
         if (!input.value) return; // it is on its way to another number
-        this.index[axis] = Math.max(0, Math.min(length - 1, Math.trunc(input.valueAsNumber) || 0));
+        this.index[axis] = clamp(Math.trunc(input.valueAsNumber) || 0, 0, length - 1);
         if (input.valueAsNumber !== this.index[axis]) input.valueAsNumber = this.index[axis];
         void this.ask();
       };
@@ -139,8 +134,7 @@ export class Slice {
   private moveTo(row: number, column: number): void {
     if (!this.plane) return;
     const { shape, table } = this.plane;
-    const within = (at: number, most: number) => Math.max(0, Math.min(most, at));
-    this.corner = [within(row, shape[0] - table.length), within(column, shape[1] - table[0].length)];
+    this.corner = [clamp(row, 0, shape[0] - table.length), clamp(column, 0, shape[1] - table[0].length)];
     this.placeWindow(this.plane);
     void this.ask();
   }
@@ -155,15 +149,8 @@ export class Slice {
       const [turn, { stage, node, result }, [rows, columns]] = [this.turn, this.source, this.axes];
       const slow = setTimeout(() => (this.notice.textContent = "Recomputing the value…"), 90);
       try {
-        const parameters = {
-          stage,
-          node,
-          result,
-          rows,
-          columns,
-          index: this.index,
-          corner: this.seeks ? null : this.corner,
-        };
+        const corner = this.seeks ? null : this.corner;
+        const parameters = { stage, node, result, rows, columns, index: this.index, corner };
         const plane = await this.host.request<Plane | null>("slice", parameters);
         if (!plane) continue;
         if (turn === this.turn) this.draw(plane);
@@ -178,8 +165,8 @@ export class Slice {
   }
 
   private placeWindow({ shape, table }: Plane): void {
-    const [top, left] = [this.corner[0] / shape[0], this.corner[1] / shape[1]].map(percent);
-    const [height, width] = [table.length / shape[0], table[0].length / shape[1]].map(percent);
+    const [top, left] = [this.corner[0] / shape[0], this.corner[1] / shape[1]].map(cssPercent);
+    const [height, width] = [table.length / shape[0], table[0].length / shape[1]].map(cssPercent);
     Object.assign(this.window.style, { top, left, height, width });
     this.window.hidden = table.length === shape[0] && table[0].length === shape[1];
   }
@@ -206,7 +193,7 @@ export class Slice {
     );
     [this.canvas.height, this.canvas.width] = [map.length, map[0].length];
     this.canvas.getContext("2d")?.putImageData(new ImageData(new Uint8ClampedArray(pixels), map[0].length), 0, 0);
-    this.map.style.height = `${Math.max(20, Math.min(128, 16 * map.length))}px`;
+    this.map.style.height = `${clamp(16 * map.length, 20, 128)}px`;
     this.map.style.maxWidth = `${48 * map[0].length}px`;
     this.placeWindow(plane);
 

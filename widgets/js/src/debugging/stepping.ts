@@ -1,5 +1,7 @@
 // Where a step leads. The rules are those of stepper.py, and are here too so that a saved page can step.
 
+import { cached } from "../base/caches";
+import { positions } from "../base/lists";
 import { largest } from "../base/totalling";
 import { callOf, lineKey } from "../report/origins";
 import { type Report, type Stage, steps } from "../report/report";
@@ -17,14 +19,10 @@ export function opsAmong(stage: Stage, nodes: number[]): number[] {
   return ops.length ? ops : nodes;
 }
 
-const stopsByStage = new WeakMap<Stage, number[]>();
-
-export function stopsOf(stage: Stage): number[] {
-  const all = () => [...stage.nodes.keys()].filter((node) => stage.nodes[node].role !== "input");
-  const stops = stopsByStage.get(stage) ?? opsAmong(stage, all());
-  stopsByStage.set(stage, stops);
-  return stops;
-}
+export const stopsOf = cached((stage: Stage): number[] => {
+  const computed = positions(stage.nodes, (node) => node.role !== "input");
+  return opsAmong(stage, computed);
+});
 
 /** The op that a selection of these nodes stands on, as `x.value` has it for a line. It is -1 if there is none. */
 export function lastOp(stage: Stage, nodes: number[]): number {
@@ -88,7 +86,7 @@ export function stride(report: Report, stage: Stage, from: Cursor, by: Stride, d
 /** The nodes that stand for these origins: the ops among them, if there are any. */
 export function linkedOps(stage: Stage, origins: number[]): number[] {
   const wanted = new Set(origins);
-  const linked = [...stage.nodes.keys()].filter((node) => stage.nodes[node].origins.some((each) => wanted.has(each)));
+  const linked = positions(stage.nodes, (node) => node.origins.some((each) => wanted.has(each)));
   return opsAmong(stage, linked);
 }
 

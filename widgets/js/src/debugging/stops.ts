@@ -1,21 +1,21 @@
 // The nodes at which a run stops. The rules are those of stepping/breakpoints.py.
 
-import { callOf, callsOfFrames, framesOnLine, type Line, originsOfCalls } from "../report/origins";
-import { type Report, type Stage, steps } from "../report/report";
+import { callOf, callsOfFrames, framesOnLine, originsOfCalls } from "../report/origins";
+import { type CallRecord, type Line, type Report, type Stage, steps, textOfLine } from "../report/report";
 import { endsOfRuns, linkedOps } from "./stepping";
 
 /** The module that the frame at this depth of the stack called, going by how many `forward`s it is within. */
-function calledModule(report: Report, call: Report["calls"][number], depth: number): string {
+function calledModule(report: Report, call: CallRecord, depth: number): string {
   const frames = call.stack.slice(depth).map((frame) => report.frames[frame]);
   const path = steps(call.module).slice(0, frames.filter((frame) => frame.function === "forward").length);
   const container = path.at(-1)?.replace(/(\.\d+)+$/, "") ?? "";
-  const isCalledWhole = report.sources[frames[0].source].lines[frames[0].line - 1]?.includes(`.${container}(`);
+  const isCalledWhole = textOfLine(report, frames[0]).includes(`.${container}(`);
   return (isCalledWhole ? [...path.slice(0, -1), container] : path).join(".");
 }
 
 /** For each origin that a line recorded, a number for the time that the line ran. */
-export function passesOfLine(report: Report, { source, line }: Line): Map<number, number> {
-  const frames = new Set(framesOnLine(report, source, line));
+function passesOfLine(report: Report, line: Line): Map<number, number> {
+  const frames = new Set(framesOnLine(report, line));
   const passes = new Map<number, number>();
   const called = new Map<number, string>();
   let [number, lastFrame, lastCallers] = [0, -1, ""];
@@ -26,19 +26,17 @@ export function passesOfLine(report: Report, { source, line }: Line): Map<number
       passes.set(origin, call.visits[depth]);
       continue;
     }
-    const [frame, module, callers] = [
-      call.stack[depth],
-      calledModule(report, call, depth),
-      call.stack.slice(depth + 1),
-    ];
+    const frame = call.stack[depth];
+    const module = calledModule(report, call, depth);
+    const callers = String(call.stack.slice(depth + 1));
     const isRepeat = called.has(frame) && (frame !== lastFrame || called.get(frame) !== module);
-    if (isRepeat || String(callers) !== lastCallers) {
+    if (isRepeat || callers !== lastCallers) {
       number += 1;
       called.clear();
     }
     passes.set(origin, number);
     called.set(frame, module);
-    [lastFrame, lastCallers] = [frame, String(callers)];
+    [lastFrame, lastCallers] = [frame, callers];
   }
   return passes;
 }

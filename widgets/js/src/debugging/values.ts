@@ -2,18 +2,18 @@
 
 import { type Child, choice, h, prose } from "../base/dom";
 import { icon } from "../base/icons";
+import { areSame } from "../base/lists";
 import { count, grouped } from "../base/text";
-import type { Host, Row, View } from "../kit/feature";
-import type { TensorStatistics } from "../report/generated";
-import { type Stage, stageTitle } from "../report/report";
-import { redraw } from "./buttons";
+import type { Host, Panel, Row, View } from "../kit/feature";
+import { type Stage, stageTitle, type TensorStatistics } from "../report/report";
 import { histogram } from "./histogram";
-import { ELEMENT_DIGITS, figure, infinities, isWithheld, size } from "./numbers";
+import { ELEMENT_DIGITS, elementCount, figure, infinities, isWithheld } from "./numbers";
+import { redraw } from "./redraw";
 import { examplesAdvice, hasExamples, requestSurvey, tensorsOf } from "./sections";
 import { type Shown, shownBy } from "./shown";
 import { Slice } from "./slice";
 
-export const VALUES = "values";
+export const valuesPanel: Panel = { name: "values", figure: "", view: (host) => new ValuesView(host) };
 
 function typeOf(tensor: TensorStatistics): string {
   return `${tensor.dtype}[${tensor.shape.join(", ")}]`;
@@ -34,7 +34,7 @@ function tiles(host: Host, tensor: TensorStatistics): HTMLElement {
     h("div", { class: style, title }, h("dt", {}, name), h("dd", {}, text));
   const counted = (name: string, elements: number | null, style: string) => {
     if (elements === null) return tile(name, "–", "none");
-    const title = `${grouped(elements)} of ${count(size(tensor), "element")}`;
+    const title = `${grouped(elements)} of ${count(elementCount(tensor), "element")}`;
     return tile(name, grouped(elements), elements ? style : "none", title);
   };
   const about = `Of the finite elements${isRounded(host, tensor) ? ". A weight's figures are saved to three digits." : ""}`;
@@ -69,27 +69,23 @@ export function valueRow(host: Host): Row[] {
   if (!shown) return [];
   const tensor = tensorsOf(host, shown.stage, shown.node)?.[0];
   if (!tensor && !requestSurvey(host, shown.stage)) return [];
-  const onclick = () => host.beside(VALUES);
+  const onclick = () => host.beside(valuesPanel.name);
   const range = tensor ? rangeOf(host, tensor) : "running…";
   const faults = tensor
     ? [tensor.nan && `${grouped(tensor.nan)} NaN`, infinities(tensor) && `${grouped(infinities(tensor))} inf`]
     : [];
   const isOwn = shown.nodes.length === 1 && shown.stage === (host.selection.picked?.stage ?? host.stage);
-  return [
-    [
-      "value",
-      h(
-        "button",
-        { class: "chip dbg-range", title: "Show the values alongside", onclick },
-        !!range && h("span", {}, range),
-        ...faults.map((text) => !!text && h("b", { class: "failure" }, text)),
-        !isOwn && h("small", {}, `${shown.stage.nodes[shown.node].label} in ${stageTitle(shown.stage)}`),
-      ),
-    ],
-  ];
+  const button = h(
+    "button",
+    { class: "chip dbg-range", title: "Show the values alongside", onclick },
+    range && h("span", {}, range),
+    ...faults.map((text) => !!text && h("b", { class: "failure" }, text)),
+    !isOwn && h("small", {}, `${shown.stage.nodes[shown.node].label} in ${stageTitle(shown.stage)}`),
+  );
+  return [["value", button]];
 }
 
-export class ValuesView implements View {
+class ValuesView implements View {
   readonly element = h("div", { class: "dbg-panel dbg-values scroll", tabindex: -1 });
   private readonly summary = h("div");
   private readonly slice: Slice;
@@ -123,6 +119,12 @@ export class ValuesView implements View {
     const results = tensors.map((_, index) => `result ${index}`);
     const other = host.selection.picked?.stage ?? host.stage;
     const where = [name !== label && name, module, stageTitle(stage)].filter(Boolean).join(" · ");
+    const previous = icon("previous", "The selection's previous op", turn(-1));
+    const next = icon("next", "The selection's next op", turn(1));
+    const toFault = (faulty: number) => {
+      const text = `Op ${nodes.indexOf(faulty) + 1} of these makes inf or NaN`;
+      return h("button", { class: "link failure", onclick: () => choose(faulty) }, text);
+    };
     return [
       h(
         "div",
@@ -130,37 +132,24 @@ export class ValuesView implements View {
         h("code", { title: label }, label),
         tensors[result] && h("code", { class: "faint" }, typeOf(tensors[result])),
         results.length > 1 && choice("Result", results, results[result], (each) => choose(node, results.indexOf(each))),
-        nodes.length > 1 &&
-          h(
-            "div",
-            { class: "dbg-pager" },
-            icon("previous", "The selection's previous op", turn(-1)),
-            `${at + 1} of ${grouped(nodes.length)}`,
-            icon("next", "The selection's next op", turn(1)),
-          ),
+        nodes.length > 1 && h("div", { class: "dbg-pager" }, previous, `${at + 1} of ${grouped(nodes.length)}`, next),
       ),
       h("p", { class: "hint" }, `${where} · interpreted`, other.name === "engine" && ", and not read from the engine"),
-      fault !== undefined &&
-        fault !== node &&
-        h(
-          "button",
-          { class: "link failure", onclick: () => choose(fault) },
-          `Op ${nodes.indexOf(fault) + 1} of these makes inf or NaN`,
-        ),
+      fault !== undefined && fault !== node && toFault(fault),
     ];
   }
 
   update(): void {
     const { host } = this;
     const { statistics, debugger: live } = host.report;
-    const inputs = [host.selection, host.stage, statistics, live, host.live, this.chosen];
-    if (inputs.every((each, index) => each === this.drawn[index])) return;
+    const inputs = [host.selection, host.stage, statistics, live, this.chosen];
+    if (areSame(inputs, this.drawn)) return;
     this.drawn = inputs;
     if (!hasExamples(host)) return this.say(examplesAdvice(host));
     const shown = shownBy(host);
     if (!shown) {
-      const hint = "Select a line or a node, or step with `.` and `,`, to see its value.";
-      return this.say(host.selection.pick ? "The selection has no value in this stage." : hint);
+      const advice = "Select a line or a node, or step with `.` and `,`, to see its value.";
+      return this.say(host.selection.pick ? "The selection has no value in this stage." : advice);
     }
     const isChosen = this.chosen?.pick === host.selection.pick && this.chosen.stage === shown.stage;
     const { node, result } = (isChosen && this.chosen) || { node: shown.node, result: 0 };
@@ -180,10 +169,10 @@ export class ValuesView implements View {
         h("section", {}, h("h3", {}, "Magnitudes", sampled && h("small", {}, "of a sample")), histogram(tensor)),
     );
     this.elements.hidden = !tensor;
-    this.slice.element.hidden = !live || !host.live;
+    this.slice.element.hidden = !live;
     this.noElements.hidden = !this.slice.element.hidden;
     this.noElements.textContent = `${live ? "The kernel is gone" : "This is a saved report"}. The elements need the running model.`;
-    if (!tensor || !live || !host.live) return this.slice.clear();
+    if (!tensor || !live) return this.slice.clear();
     const isFloat = tensor.dtype.includes("float");
     this.slice.show(
       { session: live.session, stage: shown.stage.name, node, result, shape: tensor.shape, isFloat },

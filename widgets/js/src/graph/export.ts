@@ -1,5 +1,7 @@
 // A drawing as an SVG file that looks the same with no style sheet.
 
+import { svg } from "../base/dom";
+
 const PAINT = ["fill", "stroke", "stroke-width", "stroke-dasharray", "opacity"];
 const TYPE = ["font-family", "font-size", "font-weight", "text-anchor", "text-decoration-line"];
 const KEPT = /^(x|y|rx|d|width|height|transform|viewBox|id|ref[XY]|marker\w+|orient)$/;
@@ -29,10 +31,7 @@ export function standalone(drawing: SVGSVGElement, background: string): string {
     if (originals[index].matches(".edge")) element.setAttribute("marker-end", "url(#arrow)");
   });
   const { x, y, width, height } = drawing.viewBox.baseVal;
-  const ground = document.createElementNS(drawing.namespaceURI, "rect");
-  for (const [name, value] of Object.entries({ x, y, width, height, fill: plain(background) }))
-    ground.setAttribute(name, `${value}`);
-  copy.prepend(ground);
+  copy.prepend(svg("rect", { x, y, width, height, fill: plain(background) }));
   copy.setAttribute("width", String(width));
   copy.setAttribute("height", String(height));
   return new XMLSerializer().serializeToString(copy);

@@ -1,6 +1,7 @@
 // Nests a graph's nodes: by module, then by repetition, and what is still too long to lay out, by range.
 // Each group's members are in an order in which they can run, so no two boxes lead to each other.
 
+import { getOrMake } from "../base/caches";
 import { groupBy } from "../base/lists";
 import { grouped } from "../base/text";
 import { type StageNode, steps } from "../report/report";
@@ -72,7 +73,7 @@ export class Nesting {
     private readonly signature: (node: number) => string,
   ) {
     const known = new Map<string, string[]>();
-    this.paths = nodes.map(({ module }) => known.get(module) ?? (known.set(module, steps(module)).get(module) as []));
+    this.paths = nodes.map(({ module }) => getOrMake(known, module, () => steps(module)));
     this.root = this.module([...nodes.keys()].filter(isShown), []);
     this.homes = new Array(nodes.length);
     this.adopt(this.root);
@@ -123,10 +124,8 @@ export class Nesting {
   private isScattered(parts: number[][], depth: number): boolean {
     if (parts.length < FEWEST_REPEATS) return false;
     const innerOf = (node: number): string | undefined => this.paths[node][depth];
-    const spread = groupBy(
-      parts.flatMap((part) => [...new Set(part.map(innerOf))]),
-      (inner) => inner,
-    );
+    const inners = parts.flatMap((part) => [...new Set(part.map(innerOf))]);
+    const spread = groupBy(inners, (inner) => inner);
     const isLocal = (inner: string | undefined) => inner !== undefined && (spread.get(inner)?.length ?? 0) <= 2;
     const nodes = parts.flat();
     return 2 * nodes.filter((node) => isLocal(innerOf(node))).length > nodes.length;
@@ -140,14 +139,14 @@ export class Nesting {
   }
 
   private intern(text: string): number {
-    return this.shapes.get(text) ?? this.shapes.set(text, this.shapes.size).size - 1;
+    return getOrMake(this.shapes, text, () => this.shapes.size);
   }
 
   private shapeOf(member: Member): number {
     if (typeof member === "number") return this.intern(this.signature(member));
-    const shape = this.groupShapes.get(member) ?? this.intern(`(${member.members.map((each) => this.shapeOf(each))})`);
-    this.groupShapes.set(member, shape);
-    return shape;
+    return getOrMake(this.groupShapes, member, () =>
+      this.intern(`(${member.members.map((each) => this.shapeOf(each))})`),
+    );
   }
 
   /** The members between the bounds as one group, unless they are too few to be worth folding. */

@@ -1,5 +1,6 @@
 // Positions from Graphviz, which runs in a worker. It is given numbers alone, never users' text.
 
+import { getOrMake } from "../base/caches";
 import { fromBase64, gunzipped } from "../base/packed";
 
 export interface Size {
@@ -121,9 +122,7 @@ export class Layouter {
   layout(boxes: Size[], edges: Edge[]): Promise<Layout> {
     const dot = toDot(boxes, edges);
     if (this.cache.size > MOST_CACHED) this.cache.clear();
-    const layout = this.cache.get(dot) ?? this.graphviz(dot).then((placed) => read(placed, boxes));
-    this.cache.set(dot, layout);
-    return layout;
+    return getOrMake(this.cache, dot, async () => read(await this.graphviz(dot), boxes));
   }
 
   dispose(): void {

@@ -1,8 +1,9 @@
 // What a graph shows now: which groups are open, and in each, which boxes and edges.
 
+import { getOrMake } from "../base/caches";
 import { sum } from "../base/totalling";
 import type { Listing } from "../report/listing";
-import type { Port } from "../report/report";
+import type { Port, StageNode } from "../report/report";
 import { type Group, type Member, Nesting, nodesOf } from "./groups";
 import type { Edge } from "./layout";
 
@@ -50,17 +51,14 @@ export class Outline {
     );
     const folds = (node: number) => /^(constant|shape)$/.test(nodes[node].role) && this.users[node].length > 0;
     const isShown = (node: number) => everything || !folds(node) || this.outputs.has(node) || !!nodes[node].problem;
+    const identity = ({ label, role, problem, name }: StageNode) => {
+      if (role === "input" || problem) return name;
+      if (role === "constant") return "";
+      return stage.name === "engine" ? label.replace(/\d+/g, "") : label;
+    };
     const signature = (index: number) => {
-      const { kind, label, role, types, problem, name } = nodes[index];
-      const what =
-        role === "input" || problem
-          ? name
-          : role === "constant"
-            ? ""
-            : stage.name === "engine"
-              ? label.replace(/\d+/g, "")
-              : label;
-      return `${kind} ${what} ${types} ${listing.before ? listing.entry(index).change : ""}`;
+      const node = nodes[index];
+      return `${node.kind} ${identity(node)} ${node.types} ${listing.entry(index).change}`;
     };
     this.nesting = new Nesting(nodes, stage.name === "engine" ? "layer" : "op", isShown, signature);
     this.openOverview();
@@ -159,9 +157,7 @@ export class Outline {
 
   plan(group: Group): Plan {
     const body = this.body(group);
-    const plan = this.plans.get(body) ?? this.connect(body.members);
-    this.plans.set(body, plan);
-    return this.withoutStubsOfFrames(plan);
+    return this.withoutStubsOfFrames(getOrMake(this.plans, body, () => this.connect(body.members)));
   }
 
   /** An open group shows inside itself what it reads from afar, so a stub above its frame would say that twice. */
@@ -193,10 +189,6 @@ export class Outline {
     const plan: Plan = { members, stubs: [], edges: [], results: members.map(() => []) };
     const stubs = new Map<string, { index: number; madeFor: number }>();
     const reaches = new Map<number, number>();
-    const reach = (node: number) => {
-      if (!reaches.has(node)) reaches.set(node, this.reach(node, members, owners));
-      return reaches.get(node) as number;
-    };
     members.forEach((member, to) => {
       const sources = new Map<number, Port[]>();
       const [seen, leaving] = [new Set<string>(), new Map<string, Port>()];
@@ -209,7 +201,7 @@ export class Outline {
           let from = owners[port[0]];
           if (from === to || !this.isShown(port[0]) || seen.has(`${port}`)) continue;
           seen.add(`${port}`);
-          const longest = reach(port[0]);
+          const longest = getOrMake(reaches, port[0], () => this.reach(port[0], members, owners));
           if (from < 0 || Math.abs(to - from) > longest) {
             if (typeof member !== "number" && ++far > MOST_STUBS) continue;
             let stub = stubs.get(`${port}`);
@@ -217,7 +209,7 @@ export class Outline {
               stubs.set(`${port}`, (stub = { index: plan.stubs.push(port) - 1, madeFor: to }));
             from = members.length + stub.index;
           }
-          sources.set(from, [...(sources.get(from) ?? []), port]);
+          getOrMake(sources, from, () => []).push(port);
         }
       }
       for (const [from, ports] of sources)

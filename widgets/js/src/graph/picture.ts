@@ -1,8 +1,9 @@
 // A scene as SVG.
 
-import { setSelected, svg } from "../base/dom";
+import { getOrMake } from "../base/caches";
+import { type Child, setSelected, svg } from "../base/dom";
 import { shorten } from "../base/text";
-import { largest } from "../base/totalling";
+import { clamp, largest } from "../base/totalling";
 import type { Overlay } from "../kit/feature";
 import { heatStyle } from "../kit/heat";
 import { canUnroll, type Group, type Member, nodesOf } from "./groups";
@@ -18,7 +19,6 @@ import {
   resultLines,
   type Scene,
   sizeText,
-  STUB_HEIGHT,
 } from "./scene";
 import type { Rect } from "./viewport";
 
@@ -35,7 +35,7 @@ export interface Actions {
   showInstance(repeat: Group, instance: number | "all"): void;
 }
 
-export interface Drawn extends Point, Size {
+interface Drawn extends Point, Size {
   element: SVGElement;
   isFrame: boolean;
 }
@@ -80,23 +80,19 @@ export class Picture {
     const element = svg("g");
     plan.edges.forEach(({ from, to, ports }, index) => {
       const carried = ports.slice(0, 8).map(([node, result]) => `${nodes[node].name}: ${nodes[node].types[result]}`);
-      const path = element.appendChild(
-        svg("path", { class: "edge", d: layout.paths[index] }, svg("title", {}, carried.join("\n"))),
-      );
+      const path = svg("path", { class: "edge", d: layout.paths[index] }, svg("title", {}, carried.join("\n")));
+      element.append(path);
       this.edges.push([plan.members[from] ?? ports[0][0], plan.members[to], path]);
     });
     cards.forEach((card, index) => element.append(this.card(card, layout.corners[index], origin)));
     stubs.forEach(({ port, text, width, height }, index) => {
       const onclick = () => this.actions.pick(port[0], false);
-      element.append(
-        svg(
-          "g",
-          { class: "stub", ...at(layout.corners[cards.length + index]), onclick },
-          svg("title", {}, `From ${nodes[port[0]].name}. Click to go there.`),
-          svg("rect", { width, height, rx: STUB_HEIGHT / 2 }),
-          svg("text", { x: width / 2, y: 12.5 }, text),
-        ),
-      );
+      const parts = [
+        svg("title", {}, `From ${nodes[port[0]].name}. Click to go there.`),
+        svg("rect", { width, height, rx: height / 2 }),
+        svg("text", { x: width / 2, y: 12.5 }, text),
+      ];
+      element.append(svg("g", { class: "stub", ...at(layout.corners[cards.length + index]), onclick }, ...parts));
     });
     return element;
   }
@@ -136,15 +132,14 @@ export class Picture {
     return unlisted ? { role: "button", "aria-label": `Show ${unlisted} more`, onclick } : {};
   }
 
+  /** The attributes of what opens or closes a group. */
+  private toggler(group: Group, isOpen: boolean) {
+    return { "data-group": group.path, "aria-expanded": isOpen, onclick: () => this.actions.toggle(group) };
+  }
+
   private frame(group: Group, { width, height }: Size): SVGElement {
     const title = groupTitle(this.outline, group);
-    const toggle = {
-      role: "button",
-      "data-group": group.path,
-      "aria-expanded": true,
-      onclick: () => this.actions.toggle(group),
-    };
-    const heading = svg("text", { class: "title", x: 10, y: 18, ...toggle }, title);
+    const heading = svg("text", { class: "title", x: 10, y: 18, role: "button", ...this.toggler(group, true) }, title);
     const pager = group.kind === "repeat" ? svg("g", {}, this.pager(group, width)) : undefined;
     this.headings.push({ group, heading, pager, spare: width - headingWidth(this.outline, group) - 2 * FRAME.side });
     return svg(
@@ -161,8 +156,8 @@ export class Picture {
   private keepHeadingsWithin(left: number, right: number): void {
     for (const { group, heading, pager, spare } of this.headings) {
       const { x, width } = this.drawn.get(group) as Drawn;
-      const ahead = Math.max(0, Math.min(spare, left - x));
-      const back = Math.max(0, Math.min(spare - ahead, x + width - right));
+      const ahead = clamp(left - x, 0, spare);
+      const back = clamp(x + width - right, 0, spare - ahead);
       heading.setAttribute("transform", `translate(${ahead})`);
       pager?.setAttribute("transform", `translate(${-back})`);
     }
@@ -175,20 +170,16 @@ export class Picture {
       const onclick = () => this.actions.showInstance(repeat, to);
       return svg("text", { x, role: "button", "aria-label": label, onclick }, svg("title", {}, label), text);
     };
-    const pager = svg("g", { class: "pager", ...at({ x: width - 10, y: 18 }) });
-    if (instance === "all") {
-      pager.append(button("fold", "Show one of them (a)", 0, 0));
-      return pager;
-    }
+    const pager = (...parts: Child[]) => svg("g", { class: "pager", ...at({ x: width - 10, y: 18 }) }, ...parts);
+    if (instance === "all") return pager(button("fold", "Show one of them (a)", 0, 0));
     const shown = `${instance + 1} of ${times}`;
     const right = canUnroll(repeat) ? -34 : 0;
-    pager.append(
+    return pager(
       button("\u00a0‹\u00a0", "The one before ([)", right - narrowWidth(shown) - 18, (instance + times - 1) % times),
       svg("text", { x: right - 18 }, shown),
       button("\u00a0›\u00a0", "The next one (])", right, (instance + 1) % times),
-      canUnroll(repeat) ? button("all", "Show all of them (a)", 0, "all") : "",
+      canUnroll(repeat) && button("all", "Show all of them (a)", 0, "all"),
     );
-    return pager;
   }
 
   private box({ member, body, lines, folded }: Card): SVGElement {
@@ -199,20 +190,11 @@ export class Picture {
       svg("text", { class: index ? "detail" : "title", x: width / 2, y: 16 + index * LINE }, line),
     );
     if (typeof member !== "number") {
-      const attributes = {
-        class: `box group ${member.kind}`,
-        role: "option",
-        "data-group": member.path,
-        "aria-expanded": false,
-      };
+      const name = member.kind === "module" ? member.path : member.label;
       return svg(
         "g",
-        { ...attributes, onclick: () => this.actions.toggle(member) },
-        svg(
-          "title",
-          {},
-          `${member.kind === "module" ? member.path : member.label}: ${sizeText(this.outline, member)}. Click to open.`,
-        ),
+        { class: `box group ${member.kind}`, role: "option", ...this.toggler(member, false) },
+        svg("title", {}, `${name}: ${sizeText(this.outline, member)}. Click to open.`),
         svg("rect", { class: "behind", x: 3, y: 3, width, height, rx: 6 }),
         svg("rect", { width, height, rx: 6 }),
         ...texts,
@@ -221,14 +203,10 @@ export class Picture {
     const node = listing.nodes[member];
     const styles = [node.role, node.inferred && "inferred", node.problem && "problem", listing.entry(member).change];
     const about = [`${node.name} (${node.kind})`, node.reason && `To ${node.reason}.`, node.problem].filter(Boolean);
+    const onclick = () => this.actions.pick(member, true);
     return svg(
       "g",
-      {
-        class: `box ${styles.filter(Boolean).join(" ")}`,
-        role: "option",
-        "data-node": node.name,
-        onclick: () => this.actions.pick(member, true),
-      },
+      { class: `box ${styles.filter(Boolean).join(" ")}`, role: "option", "data-node": node.name, onclick },
       svg("title", {}, shorten(about.join("\n"), 1000)),
       svg("rect", { width, height, rx: node.role === "input" ? 12 : 5 }),
       ...texts,
@@ -240,20 +218,17 @@ export class Picture {
     const top = lines.length * LINE + 10;
     const rows = folded.map(({ node, text }, index) => {
       const { name } = this.outline.listing.nodes[node];
-      const [y, earlier] = [top + 1 + index * LINE, this.folded.get(node) ?? []];
+      const y = top + 1 + index * LINE;
+      const earlier = getOrMake(this.folded, node, () => []);
+      const onclick = () => this.actions.pick(node, true);
       const row = svg(
         "g",
-        {
-          class: "operand",
-          role: "option",
-          "data-node": earlier.length ? undefined : name,
-          onclick: () => this.actions.pick(node, true),
-        },
+        { class: "operand", role: "option", "data-node": earlier.length ? undefined : name, onclick },
         svg("title", {}, name),
         svg("rect", { x: 4, y, width: body.width - 8, height: LINE, rx: 3 }),
         svg("text", { x: body.width / 2, y: y + 10.5 }, text),
       );
-      this.folded.set(node, earlier).get(node)?.push(row);
+      earlier.push(row);
       return row;
     });
     if (unlisted.operands) {
@@ -293,13 +268,11 @@ export class Picture {
       if (!heat?.text) continue;
       const size = narrowWidth(heat.text) + 8;
       const plate = svg("rect", { width: size, height: 13, rx: 4 });
-      const tag = svg(
-        "g",
-        { class: "tag", style: heatStyle(heat), ...at({ x: Math.max(width / 2 + 6, width - size + 6), y: -9 }) },
-        plate,
-        svg("text", { x: size / 2, y: 10 }, heat.text),
-      );
-      this.tags.push(element.parentElement?.appendChild(tag) ?? tag);
+      const figure = svg("text", { x: size / 2, y: 10 }, heat.text);
+      const corner = at({ x: Math.max(width / 2 + 6, width - size + 6), y: -9 });
+      const tag = svg("g", { class: "tag", style: heatStyle(heat), ...corner }, plate, figure);
+      element.parentElement?.append(tag);
+      this.tags.push(tag);
     }
   }
 }

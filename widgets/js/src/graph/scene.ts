@@ -12,7 +12,7 @@ import type { Outline, Plan } from "./outline";
 
 export const LINE = 14;
 export const FRAME = { side: 14, top: 34, bottom: 8 };
-export const STUB_HEIGHT = 18;
+const STUB_HEIGHT = 18;
 const WIDE = 7.3; // a character of a title
 const NARROW = 6.1; // of any other text
 const MOST_FOLDED = 3;

@@ -3,13 +3,14 @@
 import { breathe, download, h, painted, reveal, svg } from "../base/dom";
 import { icon } from "../base/icons";
 import { keys } from "../base/keys";
+import { positions } from "../base/lists";
 import type { Host, View } from "../kit/feature";
 import { type Listing, nextChange, pickOf } from "../report/listing";
 import { standalone } from "./export";
-import { canUnroll, type Group, type Member, nodesOf } from "./groups";
+import { canUnroll, type Group, type Member } from "./groups";
 import type { Layouter } from "./layout";
 import { Outline } from "./outline";
-import { Picture } from "./picture";
+import { type Actions, Picture } from "./picture";
 import { scene } from "./scene";
 import { Viewport } from "./viewport";
 
@@ -18,7 +19,7 @@ const PAN_STEP = 80;
 const MOST_HOLDERS = 2000;
 const ARROW = { id: "arrow", viewBox: "0 0 6 6", refX: 6, refY: 3, markerWidth: 6, markerHeight: 6, orient: "auto" };
 
-export class GraphView implements View {
+export class GraphView implements View, Actions {
   readonly element: HTMLElement;
   private readonly viewport = new Viewport((view) => this.picture?.followView(view));
   private outline: Outline;
@@ -100,17 +101,8 @@ export class GraphView implements View {
       if (turn !== this.turn) return;
       const box = () => (focus === undefined ? undefined : this.picture?.drawn.get(focus)?.element);
       const before = stays ? box()?.getBoundingClientRect() : undefined;
-      const actions = {
-        pick: (node: number, isHere: boolean) => this.pick(node, isHere),
-        toggle: (group: Group) => this.toggle(group),
-        listInFull: (member: Member) => {
-          outline.listedInFull.add(member);
-          void this.draw(member, true);
-        },
-        showInstance: (repeat: Group, instance: number | "all") => this.showInstance(repeat, instance),
-      };
       const isFirst = !this.picture;
-      this.picture = new Picture(outline, actions, made);
+      this.picture = new Picture(outline, this, made);
       const marker = svg("marker", { ...ARROW, markerUnits: "userSpaceOnUse" }, svg("path", { d: "M0,0 L6,3 L0,6 Z" }));
       this.highlight();
       viewport.show(made.layout, marker, this.picture.element);
@@ -129,19 +121,24 @@ export class GraphView implements View {
     this.element.removeAttribute("aria-busy");
   }
 
-  private pick(node: number, isHere: boolean): void {
+  pick(node: number, isHere: boolean): void {
     if (isHere) this.outline.keep();
     this.cursor = this.outline.isShown(node) ? node : this.cursor;
     this.host.pick(pickOf(this.listing, node), isHere ? this : undefined);
   }
 
-  private toggle(group: Group): void {
+  toggle(group: Group): void {
     this.outline.toggle(group);
     this.cursor = group;
     void this.draw(group, true);
   }
 
-  private showInstance(repeat: Group, instance: number | "all"): void {
+  listInFull(member: Member): void {
+    this.outline.listedInFull.add(member);
+    void this.draw(member, true);
+  }
+
+  showInstance(repeat: Group, instance: number | "all"): void {
     this.outline.showInstance(repeat, instance);
     this.cursor = repeat;
     void this.draw(repeat, true);
@@ -167,15 +164,10 @@ export class GraphView implements View {
     const { pick } = this.host.selection;
     const module = pick?.kind === "module" ? outline.nesting.modules.get(pick.path) : undefined;
     if (module) return module;
-    if (!selected.length) return this.picture ? undefined : this.firstProblem();
+    if (!selected.length) return picture ? undefined : positions(listing.nodes, (node) => node.problem)[0];
     const best = selected.find((node) => outline.isShown(node)) ?? outline.standIn(selected[0]);
     const label = best === undefined ? "" : listing.nodes[best].label;
     return selected.find((node) => picture?.drawn.has(node) && listing.nodes[node].label === label) ?? best;
-  }
-
-  private firstProblem(): number | undefined {
-    const index = this.listing.nodes.findIndex((node) => node.problem);
-    return index < 0 ? undefined : index;
   }
 
   update(scroll: boolean): void {
@@ -193,14 +185,11 @@ export class GraphView implements View {
 
   /** A group under the cursor is selected as its nodes. */
   private moveTo(member: Member): void {
+    const { stage, before } = this.listing;
     this.cursor = member;
     if (typeof member === "number") this.pick(member, true);
-    else if (this.listing.before) this.highlight();
-    else
-      this.host.pick(
-        { kind: "nodes", stage: this.listing.stage.name, nodes: nodesOf(member), title: member.label },
-        this,
-      );
+    else if (before) this.highlight();
+    else this.host.pick({ kind: "nodes", stage: stage.name, nodes: member.nodes, title: member.label }, this);
     reveal(this.viewport.scroller, this.picture?.drawn.get(member)?.element, true);
   }
 

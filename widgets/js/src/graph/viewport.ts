@@ -1,6 +1,7 @@
 // Pans and zooms a drawing, in a box that scrolls like any other, with a map of the whole in its corner.
 
 import { drag, h, svg } from "../base/dom";
+import { clamp } from "../base/totalling";
 import type { Point, Size } from "./layout";
 
 const PADDING = 20;
@@ -27,25 +28,19 @@ export class Viewport {
       onpointerdown: (event: PointerEvent) => this.pan(event),
     };
     this.scroller = h("div", { class: "canvas scroll", tabindex: 0, ...handlers }, this.canvas);
-    const onpointerdown = (start: PointerEvent) => {
-      const go = ({ clientX, clientY }: PointerEvent) => {
-        const { x, y, width, height } = this.sketch.getBoundingClientRect();
-        const { scrollWidth, scrollHeight, clientWidth, clientHeight } = this.scroller;
-        this.scroller.scrollTo(
-          ((clientX - x) / width) * scrollWidth - clientWidth / 2,
-          ((clientY - y) / height) * scrollHeight - clientHeight / 2,
-        );
-      };
-      go(start);
-      drag(start, go);
-    };
-    this.map = h(
-      "div",
-      { class: "minimap", "aria-hidden": true, hidden: true, onpointerdown },
-      this.sketch,
-      this.window,
-    );
+    const onpointerdown = (start: PointerEvent) => drag(start, (event) => this.goToOnMap(event));
+    const attributes = { class: "minimap", "aria-hidden": true, hidden: true, onpointerdown };
+    this.map = h("div", attributes, this.sketch, this.window);
     this.resizes.observe(this.scroller);
+  }
+
+  private goToOnMap({ clientX, clientY }: PointerEvent): void {
+    const { x, y, width, height } = this.sketch.getBoundingClientRect();
+    const { scrollWidth, scrollHeight, clientWidth, clientHeight } = this.scroller;
+    this.scroller.scrollTo(
+      ((clientX - x) / width) * scrollWidth - clientWidth / 2,
+      ((clientY - y) / height) * scrollHeight - clientHeight / 2,
+    );
   }
 
   /** The contents go in last, because their text is laid out again at each change of size. */
@@ -89,12 +84,8 @@ export class Viewport {
     this.shows({ x, y, width: clientWidth / zoom, height: clientHeight / zoom });
     const share = (part: number, whole: number) => `${(100 * part) / whole}%`;
     const [left, top] = [share(scrollLeft, scrollWidth), share(scrollTop, scrollHeight)];
-    Object.assign(this.window.style, {
-      left,
-      top,
-      width: share(clientWidth, scrollWidth),
-      height: share(clientHeight, scrollHeight),
-    });
+    const [width, height] = [share(clientWidth, scrollWidth), share(clientHeight, scrollHeight)];
+    Object.assign(this.window.style, { left, top, width, height });
   }
 
   private fitting(height = this.scroller.clientHeight): number {
@@ -120,7 +111,7 @@ export class Viewport {
   private setZoom(zoom: number, at?: Point): void {
     const [view, before] = [this.scroller.getBoundingClientRect(), this.canvas.getBoundingClientRect()];
     const { x, y } = at ?? { x: view.x + view.width / 2, y: view.y + view.height / 2 };
-    this.zoom = Math.min(2.5, Math.max(0.01, zoom));
+    this.zoom = clamp(zoom, 0.01, 2.5);
     this.resize();
     const after = this.canvas.getBoundingClientRect();
     this.scroller.scrollBy(
@@ -133,7 +124,7 @@ export class Viewport {
   private wheel(event: WheelEvent): void {
     if (!event.ctrlKey && !event.metaKey) return;
     event.preventDefault();
-    this.zoomBy(Math.exp(-Math.max(-25, Math.min(25, event.deltaY)) / 120), event);
+    this.zoomBy(Math.exp(-clamp(event.deltaY, -25, 25) / 120), event);
   }
 
   private pan(event: PointerEvent): void {

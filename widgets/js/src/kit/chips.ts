@@ -1,5 +1,6 @@
-// Small buttons that lead to something.
+// Small buttons that lead to something, and other small parts that several views have.
 
+import { cached, getOrMake } from "../base/caches";
 import { type Child, h } from "../base/dom";
 import { groupBy } from "../base/lists";
 import { grouped } from "../base/text";
@@ -8,14 +9,23 @@ import type { Host } from "./feature";
 
 const MOST_OPENED_AT_ONCE = 200;
 
-export function chip(text: string, detail: string | undefined, onclick: () => void, style = ""): HTMLElement {
+export function chip(text: string, detail: string | undefined, onclick: () => void, style = ""): HTMLButtonElement {
   const title = [text, detail].filter(Boolean).join("  ");
-  return h(
-    "button",
-    { class: `chip ${style}`, title, onclick },
-    h("span", {}, text),
-    !!detail && h("small", {}, detail),
-  );
+  const parts = [h("span", {}, text), detail && h("small", {}, detail)];
+  return h("button", { class: `chip ${style}`, title, onclick }, ...parts);
+}
+
+export function action(label: string, onclick: () => unknown): HTMLButtonElement {
+  return h("button", { class: "action", onclick }, label);
+}
+
+/** A figure with its label. With `onclick`, it is a button. */
+export function tile(value: string, label: string, about?: string, onclick?: () => void): HTMLElement {
+  return h(onclick ? "button" : "div", { title: about, onclick }, h("b", {}, value), h("span", {}, label));
+}
+
+export function swatch(color: string): HTMLElement {
+  return h("i", { class: "swatch", style: `background: ${color}` });
 }
 
 /** Shows the first `most` items, and a "+7" button that gives way to the others. */
@@ -29,21 +39,12 @@ export function expandable<T>(items: T[], most: number, show: (item: T) => Node)
   return rest.length ? [...shown, button] : shown;
 }
 
-const kindsByStage = new WeakMap<Stage, Int32Array>();
-
 /** For each node, a number that is equal for those that share a chip. A selection may have all of a stage's nodes. */
-export function chipKinds(stage: Stage): Int32Array {
-  let kinds = kindsByStage.get(stage);
-  if (kinds) return kinds;
+export const chipKinds = cached(({ nodes }: Stage): Int32Array => {
   const labels = new Map<string, number>();
-  kinds = new Int32Array(stage.nodes.length);
-  for (const [index, { label, inferred }] of stage.nodes.entries()) {
-    if (!labels.has(label)) labels.set(label, labels.size);
-    kinds[index] = 2 * (labels.get(label) as number) + (inferred ? 1 : 0);
-  }
-  kindsByStage.set(stage, kinds);
-  return kinds;
-}
+  const numberOf = (label: string) => getOrMake(labels, label, () => labels.size);
+  return new Int32Array(nodes.map(({ label, inferred }) => 2 * numberOf(label) + (inferred ? 1 : 0)));
+});
 
 /** A chip for each distinct label among the nodes, which opens their stage. */
 export function nodeChips(host: Host, stage: Stage, nodes: number[], most: number, inferred = false): Child[] {

@@ -1,7 +1,7 @@
 // What a view may ask of the explorer, and what a feature, such as timing or debugging, may add to it.
 
 import type { Child } from "../base/dom";
-import type { Report, Stage, Task } from "../report/report";
+import type { Line, Report, Stage, Task } from "../report/report";
 import type { Pick, Selection } from "../report/selection";
 
 /** The tabs that the explorer itself adds to the stages. */
@@ -14,10 +14,8 @@ export interface Host {
   readonly selection: Selection;
   /** The overlay that is showing. */
   readonly overlay: Overlay | undefined;
-  /** What the features say under lines of the source. */
-  readonly remarks: LineRemark[];
-  /** What the features propose on the overview. */
-  readonly offers: Offer[];
+  /** What all the features say under lines of the source, and propose on the overview. */
+  readonly features: { remarks: LineRemark[]; offers: Offer[] };
   /** What the kernel is doing in the background, and what failed there. */
   readonly tasks: Task[];
   /** Whether there is a kernel to ask. It turns false if the kernel is restarted or dies. */
@@ -52,8 +50,10 @@ export interface Panel {
   name: string;
   /** A few characters for the tab, such as a count. */
   figure: string;
-  /** It is called when the panel is first opened, and again after one of the feature's `sections` has changed. */
-  view(): View;
+  /** Whether the figure is shown as a failure. */
+  hasFailed?: boolean;
+  /** It is called when the panel is opened. The view keeps the user's place for as long as this is the same function. */
+  view(host: Host): View;
 }
 
 export interface Heat {
@@ -77,7 +77,7 @@ export interface Overlay {
   nodes(stage: Stage, nodes: number[]): Heat | undefined;
   /** For a module and all that is inside it, if that is not just what `nodes` gives for its nodes. */
   module?(path: string): Heat | undefined;
-  line(source: number, line: number): Heat | undefined;
+  line(line: Line): Heat | undefined;
 }
 
 export interface LineRemark {
@@ -113,7 +113,7 @@ export interface Parts {
 
 export interface Feature {
   /** The report's fields that it reads. */
-  sections: string[];
+  sections: (keyof Report)[];
   /** It is called once all stages that there are have loaded, and again when a stage or one of `sections` changes. */
   parts(host: Host): Parts;
   /** CSS, which may use the variables and the classes of styles/base.css. */

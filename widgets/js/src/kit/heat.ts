@@ -1,8 +1,9 @@
 import { h } from "../base/dom";
+import { clamp } from "../base/totalling";
 import type { Heat } from "./feature";
 
 export function heatStyle(heat: Heat | undefined): string {
-  const level = `--heat: ${Math.max(0, Math.min(1, heat?.level ?? 0)).toFixed(3)}`;
+  const level = `--heat: ${clamp(heat?.level ?? 0, 0, 1).toFixed(3)}`;
   return heat?.color ? `${level}; --hot: ${heat.color}` : level;
 }
 

@@ -6,7 +6,7 @@ const BLOCK = 25;
 const DRAWN_AT_ONCE = 200;
 
 export class LazyRows {
-  private readonly pending = new Map<Element, { list: unknown; first: number; end: number; draw(): void }>();
+  private readonly pending = new Map<Element, { section: number; first: number; end: number; draw(): void }>();
   private readonly observer: IntersectionObserver;
   private budget = DRAWN_AT_ONCE;
 
@@ -24,8 +24,14 @@ export class LazyRows {
     this.observer = new IntersectionObserver(onChange, { root: scroller, rootMargin: "300px" });
   }
 
-  /** The rows from `first` up to `end` of a list, or placeholders for them. */
-  rows(list: unknown, first: number, end: number, draw: (first: number, end: number) => Node[]): Node[] {
+  /** Starts afresh, with a row or a placeholder for each item. */
+  list<T>(items: T[], row: (item: T, index: number) => Node): Node[] {
+    this.clear();
+    return this.rows(0, items.length, (first, end) => items.slice(first, end).map((item, at) => row(item, first + at)));
+  }
+
+  /** The rows from `first` up to `end`, or placeholders for them. Each `section` numbers its rows apart. */
+  rows(first: number, end: number, draw: (first: number, end: number) => Node[], section = 0): Node[] {
     const nodes: Node[] = [];
     for (let start = first; start < end; start += BLOCK) {
       const stop = Math.min(end, start + BLOCK);
@@ -40,7 +46,7 @@ export class LazyRows {
         this.pending.delete(placeholder);
         placeholder.replaceWith(...draw(start, stop));
       };
-      this.pending.set(placeholder, { list, first: start, end: stop, draw: replace });
+      this.pending.set(placeholder, { section, first: start, end: stop, draw: replace });
       this.observer.observe(placeholder);
       nodes.push(placeholder);
     }
@@ -48,11 +54,13 @@ export class LazyRows {
   }
 
   /** Draws a row now, unless it has been. */
-  ensure(list: unknown, row: number): void {
-    [...this.pending.values()].find((block) => block.list === list && block.first <= row && row < block.end)?.draw();
+  ensure(row: number, section = 0): void {
+    [...this.pending.values()].find((each) => each.section === section && each.first <= row && row < each.end)?.draw();
   }
 
-  dispose(): void {
+  clear(): void {
     this.observer.disconnect();
+    this.pending.clear();
+    this.budget = DRAWN_AT_ONCE;
   }
 }

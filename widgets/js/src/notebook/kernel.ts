@@ -7,7 +7,7 @@ interface Traits {
   _parts: Record<string, number>;
   _tasks: Task[];
   /** The class of the text that stands in for the widget. */
-  _still: string;
+  fallback_class: string;
   selection: Trait | null;
   height: number;
 }

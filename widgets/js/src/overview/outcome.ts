@@ -1,6 +1,6 @@
 // The top of the overview: whether the model built and for which GPU, or why it did not, and the engine's figures.
 
-import { type Child, h, prose } from "../base/dom";
+import { type Child, h, hint, prose } from "../base/dom";
 import { amount, duration, percent, size } from "../base/figures";
 import { positions } from "../base/lists";
 import { count, grouped } from "../base/text";
@@ -133,10 +133,12 @@ export function precisions(host: Host, engine: Stage): Child {
       h("i", { class: "swatch", style: `background: ${colorOf(dtype)}` }),
       h("b", {}, title),
       part > 0 && h("span", {}, percent(part, flops)),
-      h("span", { class: "hint" }, count(layers, "layer")),
+      hint(count(layers, "layer")),
     );
   });
-  const offers = host.offers.map(({ label, accept }) => h("button", { class: "action", onclick: accept }, label));
+  const offers = host.features.offers.map(({ label, accept }) =>
+    h("button", { class: "action", onclick: accept }, label),
+  );
   return h(
     "section",
     { class: "precisions" },

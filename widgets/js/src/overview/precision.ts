@@ -56,6 +56,6 @@ export function precisionOverlay(report: Report, engine: Stage, totals: Overview
       stage === engine
         ? heatOf(engine, nodes)
         : heat(nodes.flatMap((node) => stage.nodes[node].origins).flatMap((origin) => byOrigin.get(origin) ?? [])),
-    line: (source, line) => heat(byLine.get(keyOfLine({ source, line }))),
+    line: (line) => heat(byLine.get(keyOfLine(line))),
   };
 }

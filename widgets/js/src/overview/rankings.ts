@@ -1,6 +1,6 @@
 // The overview's lists: the gravest findings, and what costs most. Each row leads into the graph and the source.
 
-import { type Child, h, prose } from "../base/dom";
+import { type Child, h, hint, prose } from "../base/dom";
 import { amount, duration, percent } from "../base/figures";
 import { positions } from "../base/lists";
 import { count } from "../base/text";
@@ -63,7 +63,7 @@ function ranking(host: Host, engine: Stage, costs: Costs, noun: string, rows: Co
       { class: "cost", title: `${label}  ${detail}`, style: `--share: ${value / rows[0].value}`, onclick },
       h("span", { class: "what" }, h("code", {}, label), h("small", {}, detail)),
       h("span", {}, `${estimated ? "~" : ""}${isTime ? duration(value) : amount(value, "FLOP")}`),
-      h("span", { class: "hint" }, percent(value, costs.total)),
+      hint(percent(value, costs.total)),
     );
   };
   const title = isTime ? `Slowest ${noun}` : `${noun[0].toUpperCase()}${noun.slice(1)} with most FLOPs`;

@@ -1,16 +1,16 @@
 // The nodes that a graph or a text shows: those of one stage, or those before and after a pass, merged.
 
-import type { Change, Port, Stage, StageNode } from "./report";
+import type { ChangeKind, Port, Stage, StageNode } from "./report";
 import type { Pick, Selection } from "./selection";
 
-export const SIGNS: Record<Change, string> = { removed: "−", added: "+", retyped: "~" };
+export const SIGNS: Record<ChangeKind, string> = { removed: "−", added: "+", retyped: "~" };
 
 export interface Entry {
   stage: Stage;
   node: number;
   /** Its position before the pass, unless the pass added it. */
   was?: number;
-  change?: Change;
+  change?: ChangeKind;
   rule?: string;
 }
 
@@ -46,19 +46,17 @@ function align(before: Stage, stage: Stage): Entry[] {
     (kind) => new Map(stage.changes?.[kind]),
   );
   const entries: Entry[] = [];
-  for (let was = 0, node = 0; was < before.nodes.length || node < stage.nodes.length;) {
+  let [was, node] = [0, 0];
+  while (was < before.nodes.length || node < stage.nodes.length) {
     if (was < before.nodes.length && (removed.has(was) || node >= stage.nodes.length)) {
-      entries.push({ stage: before, node: was, was, change: "removed", rule: removed.get(was++) });
+      entries.push({ stage: before, node: was, was, change: "removed", rule: removed.get(was) });
+      was += 1;
     } else if (added.has(node) || was >= before.nodes.length) {
-      entries.push({ stage, node, change: "added", rule: added.get(node++) });
+      entries.push({ stage, node, change: "added", rule: added.get(node) });
+      node += 1;
     } else {
-      entries.push({
-        stage,
-        node,
-        was: was++,
-        change: retyped.has(node) ? "retyped" : undefined,
-        rule: retyped.get(node++),
-      });
+      entries.push({ stage, node, was, change: retyped.has(node) ? "retyped" : undefined, rule: retyped.get(node) });
+      [was, node] = [was + 1, node + 1];
     }
   }
   return entries;

@@ -2,16 +2,9 @@
 // report/origins.py answers the same questions in Python, and tests/fixtures/line-queries.json holds the two equal.
 
 import { mask, positions } from "../base/lists";
-import type { Report, StageNode } from "./report";
+import type { CallRecord, Line, Report, StageNode } from "./report";
 
 type Tables = Pick<Report, "sources" | "frames" | "calls" | "origins">;
-type Call = Report["calls"][number];
-
-/** A line of one of the report's sources. */
-export interface Line {
-  source: number;
-  line: number;
-}
 
 /**
  * Chooses among the sources that `file` names, by their path or their label, or among all if there is no `file`.
@@ -28,7 +21,7 @@ export function sourceOfLine({ sources, frames }: Tables, line: number, file?: s
 }
 
 /** The expressions that start on a line, or if there are none, those that began earlier and span it. */
-export function framesOnLine({ frames }: Tables, source: number, line: number): number[] {
+export function framesOnLine({ frames }: Tables, { source, line }: Line): number[] {
   const starting = positions(frames, (frame) => frame.source === source && frame.line === line);
   if (starting.length) return starting;
   return positions(frames, (frame) => frame.source === source && frame.line < line && line <= frame.end_line);
@@ -45,7 +38,7 @@ export function originsOfCalls(report: Tables, calls: Iterable<number>): number[
   return positions(report.origins, (call) => isWanted[call]);
 }
 
-export function callOf(report: Tables, origin: number): Call {
+export function callOf(report: Tables, origin: number): CallRecord {
   return report.calls[report.origins[origin]];
 }
 
@@ -67,13 +60,6 @@ export function framesByDepth(report: Tables, calls: Iterable<number>, entries: 
     for (let depth = start; depth < stack.length; depth++) (depths[depth - start] ??= new Set()).add(stack[depth]);
   }
   return depths;
-}
-
-/** Each distinct line behind the origins: all their innermost lines, then all their callers, and so on. */
-export function linesOfOrigins(report: Tables, origins: number[]): Line[] {
-  const calls = origins.map((origin) => report.origins[origin]);
-  const frames = framesByDepth(report, calls).flatMap((depth) => [...depth]);
-  return [...new Set(frames.map((frame) => lineKey(report, frame)))].map(lineOfKey);
 }
 
 /** A line as the key of a map. */

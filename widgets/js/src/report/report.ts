@@ -3,16 +3,7 @@
 
 import type * as Records from "./generated";
 
-export type {
-  CheckRecord as Check,
-  Costs,
-  DtypeTable,
-  FrameRecord as Frame,
-  Overview,
-  Port,
-  StageNode,
-  VerdictRecord as Verdict,
-} from "./generated";
+export type * from "./generated";
 
 /** Only a live widget has the fields of the kernel's state. */
 export interface Report extends Omit<Records.Report, "stages">, Records.KernelState {
@@ -26,7 +17,10 @@ export interface Stage extends Omit<Records.StageRecord, "status"> {
   size: number;
 }
 
-export type Change = keyof Records.Changes;
+export type ChangeKind = keyof Records.Changes;
+
+/** A line of one of the report's sources. */
+export type Line = Pick<Records.FrameRecord, "source" | "line">;
 
 /** Work that the kernel is doing in the background, or that failed there. */
 export interface Task {
@@ -55,6 +49,19 @@ export function stageNamed(report: Report, name: string): Stage | undefined {
   return report.stages.find((stage) => stage.name === name);
 }
 
+export function readyStage(report: Report, name: string | undefined): Stage | undefined {
+  return report.stages.find((stage) => stage.name === name && stage.status === "ready");
+}
+
+export function stageBefore({ stages }: Report, stage: Stage): Stage {
+  return stages[stages.indexOf(stage) - 1];
+}
+
+/** Without its indentation. It is empty in a report that was saved without source. */
+export function textOfLine(report: Report, { source, line }: Line): string {
+  return report.sources[source].lines[line - 1]?.trim() ?? "";
+}
+
 /** An expression's text, as far as its first line goes. It is empty in a report that was saved without source. */
 export function excerpt(report: Report, frame: number): string {
   const { source, line, column, end_line, end_column } = report.frames[frame];
@@ -70,13 +77,16 @@ export function stageTitle(stage: Stage): string {
   return stage.name.replace("mlir:", "");
 }
 
-export function place(report: Report, frame: number): string {
-  const { source, line } = report.frames[frame];
+export function placeOfLine(report: Report, { source, line }: Line): string {
   return `${report.sources[source].label}:${line}`;
 }
 
+export function place(report: Report, frame: number): string {
+  return placeOfLine(report, report.frames[frame]);
+}
+
 /** Modules within each other. Any deeper ones count as the last. */
-export const DEEPEST = 32;
+const DEEPEST = 32;
 
 /** `layers.0` is one module, since the list that holds it is none. */
 export function steps(module: string): string[] {

@@ -1,6 +1,6 @@
 // Which nodes a few words stand for. The search box and the tables' filters share it.
 
-import { type Report, shortDtype, type Stage, type StageNode } from "./report";
+import { type Report, shortDtype, type Stage, stageNamed, type StageNode, textOfLine } from "./report";
 
 /** A word such as "float16" or "f16", which matches by the dtype of a node's results alone. */
 const DTYPE = /^(?:(?:b?float|u?int|bf|f|i|u)(?:4|8|16|32|64)|bool)$/;
@@ -20,7 +20,7 @@ function nameTest(report: Report, stage: Stage, word: string): Test {
   const hasWord = holds(word);
   const isNamed = (node: StageNode) => hasWord(node.label) || hasWord(node.kind) || hasWord(node.name);
   if (stage.name !== "engine") return isNamed;
-  const [first, network] = [report.stages[0], report.stages.find(({ name }) => name === "network")];
+  const [first, network] = [report.stages[0], stageNamed(report, "network")];
   const isNamedOp = (node: StageNode | undefined) => node?.role === "op" && isNamed(node);
   const namedOrigins = new Set(first === stage ? [] : first.nodes.filter(isNamedOp).flatMap((node) => node.origins));
   return (layer) =>
@@ -33,7 +33,7 @@ function nameTest(report: Report, stage: Stage, word: string): Test {
 function wordTest(report: Report, stage: Stage, word: string): Test {
   if (DTYPE.test(word)) return (node) => node.tensors.some(({ dtype }) => shortDtype(dtype) === shortDtype(word));
   const [hasWord, isNamed] = [holds(word), nameTest(report, stage, word)];
-  const frames = report.frames.map(({ source, line }) => hasWord(report.sources[source].lines[line - 1]));
+  const frames = report.frames.map((frame) => hasWord(textOfLine(report, frame)));
   const calls = report.calls.map(({ name, stack }) => frames[stack[0]] || hasWord(name));
   return (node) =>
     isNamed(node) ||

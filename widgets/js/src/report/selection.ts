@@ -1,10 +1,11 @@
 // One selection links all views. Whatever is picked stands for a set of nodes of the first stage, the origins, and
 // every node that carries one of them belongs to it.
 
+import { cached } from "../base/caches";
 import { mask, positions } from "../base/lists";
 import { sum } from "../base/totalling";
 import { callsOfFrames, framesOnLine, originsOfCalls } from "./origins";
-import { type Report, type Stage, stageNamed } from "./report";
+import { type FindingRecord, type Line, type Report, type Stage, stageNamed } from "./report";
 
 export type Pick =
   | { kind: "line"; source: number; line: number }
@@ -17,6 +18,12 @@ export type Pick =
 /** Whether a module is the one at `path`, or lies within it. */
 export function isInside(module: string, path: string): boolean {
   return module.startsWith(path) && (module.length === path.length || module[path.length] === ".");
+}
+
+/** A finding's node if it has one, and else its expression. */
+export function pickOfFinding(report: Report, { stage = "", node = -1, stack }: FindingRecord): Pick | null {
+  if (stageNamed(report, stage)?.nodes[node]) return { kind: "node", stage, node };
+  return stack.length ? { kind: "expression", frame: stack[0] } : null;
 }
 
 const RANKS = 8;
@@ -53,29 +60,29 @@ class Links {
   }
 }
 
-const links = new WeakMap<Stage, Links>();
-
-export function linksOf(stage: Stage): Links {
-  return links.get(stage) ?? (links.set(stage, new Links(stage)).get(stage) as Links);
-}
+export const linksOf = cached((stage: Stage) => new Links(stage));
 
 export class Selection {
+  /** The picked line, or that of the picked expression. */
+  readonly line?: Line;
   /** The picked expression, or those of the picked line. */
   readonly frames: number[] = [];
   readonly calls: Set<number>;
   /** The picked nodes, if nodes were picked. */
   readonly picked?: { stage: Stage; nodes: number[] };
   private readonly origins: Uint8Array;
-  private readonly lists = new Map<Stage, number[]>();
-  private readonly rankings = new Map<Stage, number[]>();
-  private readonly sets = new Map<Stage, Set<number>>();
 
   constructor(
     report: Report,
     readonly pick: Pick | null,
   ) {
-    if (pick?.kind === "line") this.frames = framesOnLine(report, pick.source, pick.line);
-    if (pick?.kind === "expression") this.frames = [pick.frame];
+    if (pick?.kind === "line") {
+      this.line = pick;
+      this.frames = framesOnLine(report, pick);
+    } else if (pick?.kind === "expression") {
+      this.line = report.frames[pick.frame];
+      this.frames = [pick.frame];
+    }
     const stage = pick && "stage" in pick && stageNamed(report, pick.stage);
     if (stage) this.picked = { stage, nodes: "nodes" in pick ? pick.nodes : [pick.node] };
     let origins: number[];
@@ -93,36 +100,25 @@ export class Selection {
   }
 
   /** The selected nodes of a stage, in its order. */
-  list(stage: Stage): number[] {
+  readonly list = cached((stage: Stage): number[] => {
     const { pick, picked } = this;
     if (!pick) return [];
     if (picked?.stage === stage) return picked.nodes.filter((node) => stage.nodes[node]);
-    let found = this.lists.get(stage);
-    if (!found) {
-      found = linksOf(stage).carrying(this.origins);
-      if (pick.kind === "module") {
-        const linked = mask(stage.nodes.length, found);
-        found = positions(stage.nodes, (node, index) => linked[index] || isInside(node.module, pick.path));
-      }
-      this.lists.set(stage, found);
-    }
-    return found;
-  }
+    const found = linksOf(stage).carrying(this.origins);
+    if (pick.kind !== "module") return found;
+    const isLinked = mask(stage.nodes.length, found);
+    return positions(stage.nodes, (node, index) => isLinked[index] || isInside(node.module, pick.path));
+  });
 
-  nodes(stage: Stage): Set<number> {
-    return this.sets.get(stage) ?? (this.sets.set(stage, new Set(this.list(stage))).get(stage) as Set<number>);
-  }
+  readonly nodes = cached((stage: Stage) => new Set(this.list(stage)));
 
   /** The selected nodes, with those first that say most: ops the user wrote, and links that TensorRT reported. */
-  ranked(stage: Stage): number[] {
-    return this.rankings.get(stage) ?? (this.rankings.set(stage, this.rank(stage)).get(stage) as number[]);
-  }
-
-  private rank(stage: Stage): number[] {
-    const [{ ranks }, lists] = [linksOf(stage), Array.from({ length: RANKS }, (): number[] => [])];
+  readonly ranked = cached((stage: Stage): number[] => {
+    const { ranks } = linksOf(stage);
+    const lists = Array.from({ length: RANKS }, (): number[] => []);
     for (const node of this.list(stage)) lists[ranks[node]].push(node);
     return ([] as number[]).concat(...lists);
-  }
+  });
 
   /** The nodes that are themselves selected, and have not merely inherited from what is. */
   own(stage: Stage): number[] {

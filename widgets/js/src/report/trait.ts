@@ -1,8 +1,9 @@
 // A pick as the widget's `selection` trait has it. selection.py gives the forms.
 
+import { cached } from "../base/caches";
 import { groupBy } from "../base/lists";
 import { sourceOfLine } from "./origins";
-import { type Report, type Stage, stageNamed } from "./report";
+import { type FrameRecord, readyStage, type Report, type Stage } from "./report";
 import type { Pick } from "./selection";
 
 type NodeName = string | number;
@@ -19,15 +20,10 @@ export interface Trait {
   calls?: number[];
 }
 
-const names = new WeakMap<Stage, Map<string, number[]>>();
+const nodesByName = cached(({ nodes }: Stage) => groupBy(nodes.keys(), (index) => nodes[index].name));
 
 function named(stage: Stage, name: string): number[] {
-  if (!names.has(stage))
-    names.set(
-      stage,
-      groupBy(stage.nodes.keys(), (index) => stage.nodes[index].name),
-    );
-  return names.get(stage)?.get(name) ?? [];
+  return nodesByName(stage).get(name) ?? [];
 }
 
 export function toTrait(report: Report, pick: Pick | null): Trait | null {
@@ -39,8 +35,8 @@ export function toTrait(report: Report, pick: Pick | null): Trait | null {
     const { source, line, column, end_column } = report.frames[pick.frame];
     return { file: report.sources[source].path, line, column, end_column };
   }
-  const stage = stageNamed(report, pick.stage);
-  if (stage?.status !== "ready") return null;
+  const stage = readyStage(report, pick.stage);
+  if (!stage) return null;
   if (pick.kind === "node") {
     const { name } = stage.nodes[pick.node]; // one scan is quicker than indexing every name
     const isShared = stage.nodes.some((other, index) => other.name === name && index !== pick.node);
@@ -53,13 +49,8 @@ export function toTrait(report: Report, pick: Pick | null): Trait | null {
 function linePick(report: Report, trait: Trait, line: number): Pick | undefined {
   const source = sourceOfLine(report, line, trait.file);
   if (source === undefined) return undefined;
-  const frame = report.frames.findIndex(
-    (each) =>
-      each.source === source &&
-      each.line === line &&
-      each.column === trait.column &&
-      each.end_column === trait.end_column,
-  );
+  const isMeant = ({ column, end_column }: FrameRecord) => column === trait.column && end_column === trait.end_column;
+  const frame = report.frames.findIndex((each) => each.source === source && each.line === line && isMeant(each));
   return frame < 0 ? { kind: "line", source, line } : { kind: "expression", frame };
 }
 
@@ -70,8 +61,8 @@ export function fromTrait(report: Report, trait: Trait | null): Pick | null | un
   if (trait.calls)
     return { kind: "calls", calls: trait.calls.filter((call) => Number.isInteger(call) && report.calls[call]) };
   if (trait.line) return linePick(report, trait, trait.line);
-  const stage = stageNamed(report, trait.stage ?? "");
-  if (stage?.status !== "ready") return undefined;
+  const stage = readyStage(report, trait.stage);
+  if (!stage) return undefined;
   const nodes = (trait.nodes ?? [trait.node ?? -1])
     .map((node) => (typeof node === "number" ? node : named(stage, node)[0]))
     .filter((node) => stage.nodes[node]);

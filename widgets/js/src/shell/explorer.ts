@@ -4,7 +4,7 @@ import { breathe, h } from "../base/dom";
 import { keys } from "../base/keys";
 import { Layouter } from "../graph/layout";
 import { chipKinds } from "../kit/chips";
-import { CHECKS, type LineRemark, type Offer, type Overlay, OVERVIEW, type View } from "../kit/feature";
+import { CHECKS, type Overlay, OVERVIEW, type View } from "../kit/feature";
 import { withoutKernel } from "../report/offline";
 import { isPass, type Report, type Stage, stageNamed, type Task } from "../report/report";
 import { linksOf, type Pick, Selection } from "../report/selection";
@@ -24,7 +24,7 @@ import { Toolbar } from "./toolbar";
 /** The explorer's least width for two panes beside the source. */
 const ROOM_FOR_TWO = 900;
 
-export interface Surroundings {
+interface Surroundings {
   /** It stands in place of the model's name. */
   heading?: HTMLElement;
   /** Asks the kernel, if there is one. */
@@ -96,14 +96,6 @@ export class Explorer implements Shell {
     return this.features.overlays.find((overlay) => overlay.name === name);
   }
 
-  get remarks(): LineRemark[] {
-    return this.features.remarks;
-  }
-
-  get offers(): Offer[] {
-    return this.features.offers;
-  }
-
   request<T>(method: string, parameters?: object): Promise<T> {
     if (this.live && this.surroundings.request) return this.surroundings.request(method, parameters);
     return Promise.reject(new Error("This needs a running kernel."));
@@ -140,7 +132,7 @@ export class Explorer implements Shell {
   private refresh(): void {
     if (this.isComplete) this.features.refresh(this);
     this.refreshSide();
-    for (const pane of this.panes) pane.refresh();
+    for (const pane of this.panes) pane.open(pane.tab);
     this.toolbar.refresh();
     this.status.refresh();
     this.tabs.refresh();
@@ -297,6 +289,6 @@ export class Explorer implements Shell {
 
   dispose(): void {
     this.ended.abort();
-    for (const each of [this.side, ...this.panes, ...this.features.controls, this.layouter]) each?.dispose?.();
+    for (const each of [this.side, ...this.panes, this.layouter]) each?.dispose();
   }
 }

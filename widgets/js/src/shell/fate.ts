@@ -1,21 +1,20 @@
 // What each stage made of the selection.
 
-import { h } from "../base/dom";
+import { cached } from "../base/caches";
+import { hint } from "../base/dom";
+import { positions } from "../base/lists";
 import { count } from "../base/text";
 import { nodeChips } from "../kit/chips";
 import type { Host, Row } from "../kit/feature";
-import { isPass, type Stage, stageTitle } from "../report/report";
+import { type Change, isPass, type Stage, stageTitle } from "../report/report";
 
 const MOST_CHIPS = 3;
 
-const indexed = new WeakMap<object, string[]>();
-
-function rulesByNode(changes: [node: number, rule: string][]): string[] {
-  const rules = indexed.get(changes) ?? [];
-  if (!rules.length) for (const [node, rule] of changes) rules[node] = rule;
-  indexed.set(changes, rules);
+const rulesByNode = cached((changes: Change[]): string[] => {
+  const rules: string[] = [];
+  for (const [node, rule] of changes) rules[node] = rule;
   return rules;
-}
+});
 
 /** Indexes a pass's changes now, so that no selection has to. */
 export function indexChanges({ changes }: Stage): void {
@@ -28,14 +27,9 @@ function rewrites(host: Host, before: Stage, stage: Stage): string {
   const sentences = (["removed", "added"] as const).flatMap((change) => {
     const where = change === "removed" ? before : stage;
     const ruleOf = rulesByNode(stage.changes?.[change] ?? []);
-    const rules = new Set<string>();
-    let touched = 0;
-    for (const node of ruleOf.length ? host.selection.own(where) : []) {
-      if (!ruleOf[node]) continue;
-      rules.add(ruleOf[node]);
-      touched += 1;
-    }
-    return touched ? [`${verbs[change]} ${count(touched, "op")} by ${[...rules].join(", ")}`] : [];
+    const touched = ruleOf.length ? host.selection.own(where).filter((node) => ruleOf[node]) : [];
+    const rules = new Set(touched.map((node) => ruleOf[node]));
+    return touched.length ? [`${verbs[change]} ${count(touched.length, "op")} by ${[...rules].join(", ")}`] : [];
   });
   return sentences.join("; ");
 }
@@ -45,20 +39,16 @@ function inEngine(host: Host, network: Stage | undefined, engine: Stage): Row {
   let layers = selection.ranked(engine);
   if (!layers.length && network) {
     const chosen = selection.nodes(network); // a layer does not carry the origins of its constants
-    layers = [...engine.nodes.keys()].filter((layer) => engine.nodes[layer].fused?.some((node) => chosen.has(node)));
+    layers = positions(engine.nodes, (layer) => layer.fused?.some((node) => chosen.has(node)));
   }
   if (!layers.length) {
     const isGone = network && !selection.list(network).length;
     const why = isGone ? "nothing" : "not reported by TensorRT: it may be fused, folded, or a view";
-    return ["engine", h("span", { class: "hint" }, why)];
+    return ["engine", hint(why)];
   }
   const computing = (layer: number) => engine.nodes[layer].fused?.filter((node) => network?.nodes[node]?.role === "op");
   const isFused = selection.picked?.stage !== engine && layers.some((layer) => (computing(layer)?.length ?? 0) > 1);
-  return [
-    "engine",
-    isFused && h("span", { class: "hint" }, "fused into"),
-    ...nodeChips(host, engine, layers, MOST_CHIPS),
-  ];
+  return ["engine", isFused && hint("fused into"), ...nodeChips(host, engine, layers, MOST_CHIPS)];
 }
 
 /** The last stage comes first, since that is what people ask about. */
@@ -69,12 +59,7 @@ export function fate(host: Host): Row[] {
     if (isPass(stage)) return [[stageTitle(stage), rewrites(host, stages[index - 1], stage)]];
     if (stage.name === "engine") return [inEngine(host, stages[index - 1], stage)];
     const nodes = host.selection.ranked(stage);
-    return [
-      [
-        stage.name,
-        ...(nodes.length ? nodeChips(host, stage, nodes, MOST_CHIPS) : [h("span", { class: "hint" }, "nothing")]),
-      ],
-    ];
+    return [[stage.name, ...nodeChips(host, stage, nodes, MOST_CHIPS), !nodes.length && hint("nothing")]];
   });
   return rows.reverse();
 }

@@ -1,11 +1,12 @@
 // What is selected, where it came from, and what became of it.
 
-import { type Child, h } from "../base/dom";
+import { type Child, h, hint } from "../base/dom";
 import { count, shorten } from "../base/text";
 import { chip, expandable, nodeChips } from "../kit/chips";
 import type { Row } from "../kit/feature";
 import { framesByDepth, framesOnLine } from "../report/origins";
-import { excerpt, place, type Stage, type StageNode, stageTitle } from "../report/report";
+import { excerpt, place, placeOfLine, type Stage, stageBefore, type StageNode, stageTitle } from "../report/report";
+import type { Pick } from "../report/selection";
 import { composition, help } from "./composition";
 import { fate } from "./fate";
 import type { Shell } from "./shell";
@@ -30,6 +31,11 @@ function nodeHeading(stage: Stage, node: StageNode): [string, string] {
   return [stage.name === "engine" ? node.label : node.name, `${node.kind} in ${stageTitle(stage)}`];
 }
 
+function linkOf({ inferred, fused, origins }: StageNode): string {
+  if (inferred) return `Inferred: ${inferred}.`;
+  return fused?.length || origins.length ? "Reported by TensorRT." : "None is known.";
+}
+
 export class Inspector {
   readonly element = h("div", { class: "inspector scroll", role: "region", "aria-label": "Inspector" });
   private readonly title = h("h2", { "aria-live": "polite" });
@@ -42,44 +48,39 @@ export class Inspector {
     const { pick, picked } = host.selection;
     const node = picked?.nodes.length === 1 ? picked.stage.nodes[picked.nodes[0]] : undefined;
     this.element.classList.toggle("idle", !pick);
-    if (!pick) this.showComposition();
-    else {
-      this.composed = undefined;
-      const [name, kind] = node && picked ? nodeHeading(picked.stage, node) : this.heading();
-      this.title.replaceChildren(h("code", { title: name }, name), h("span", { class: "hint" }, kind));
-      const [about, details] = node && picked ? this.describeNode(picked.stage, node) : [this.describeMany(), []];
-      this.element.replaceChildren(
-        column(this.title, table([...about, ...host.features.rows(), ...details])),
-        column(h("h3", {}, "Origin"), table(this.origin(node))),
-        column(h("h3", {}, "Fate"), h("div", { class: "lineage" }, table(fate(host)))),
-      );
-    }
+    if (!pick) return this.showComposition();
+    this.composed = undefined;
+    const [name, kind] = node && picked ? nodeHeading(picked.stage, node) : this.heading(pick);
+    this.title.replaceChildren(h("code", { title: name }, name), hint(kind));
+    const [about, details] = node && picked ? this.describeNode(picked.stage, node) : [this.describeMany(), []];
+    this.element.replaceChildren(
+      column(this.title, table([...about, ...host.features.rows(), ...details])),
+      column(h("h3", {}, "Origin"), table(this.origin(node))),
+      column(h("h3", {}, "Fate"), h("div", { class: "lineage" }, table(fate(host)))),
+    );
   }
 
   private showComposition(): void {
     if (this.composed === this.host.stage) return;
     this.composed = this.host.stage;
     const { title, remark, rows } = composition(this.host);
-    this.title.replaceChildren(h("b", {}, title), h("span", { class: "hint" }, remark));
+    this.title.replaceChildren(h("b", {}, title), hint(remark));
     this.element.replaceChildren(
       column(this.title, table(rows)),
       column(h("h3", {}, "Exploring"), table(help(this.host.report))),
     );
   }
 
-  private heading(): [string, string] {
+  private heading(pick: Pick): [string, string] {
     const { report, selection } = this.host;
-    const { pick, picked, calls } = selection;
+    const { picked, calls } = selection;
     const called = calls.size ? count(calls.size, "call") : "records no op";
-    if (pick?.kind === "line") return [`${report.sources[pick.source].label}:${pick.line}`, called];
-    if (pick?.kind === "expression") return [excerpt(report, pick.frame) || place(report, pick.frame), called];
-    if (pick?.kind === "module") return [pick.path, "module"];
-    if (pick?.kind === "calls") return [pick.title ?? report.calls[pick.calls[0]]?.name ?? "", called];
-    const nodes = count(picked?.nodes.length ?? 0, "node");
-    return [
-      (pick?.kind === "nodes" && pick.title) || "Selection",
-      picked ? `${nodes} in ${stageTitle(picked.stage)}` : "",
-    ];
+    if (pick.kind === "line") return [placeOfLine(report, pick), called];
+    if (pick.kind === "expression") return [excerpt(report, pick.frame) || place(report, pick.frame), called];
+    if (pick.kind === "module") return [pick.path, "module"];
+    if (pick.kind === "calls") return [pick.title ?? report.calls[pick.calls[0]]?.name ?? "", called];
+    const title = pick.kind === "nodes" ? pick.title : undefined;
+    return [title || "Selection", picked ? `${count(picked.nodes.length, "node")} in ${stageTitle(picked.stage)}` : ""];
   }
 
   /** The rows that come before the features', and those after. */
@@ -88,14 +89,9 @@ export class Inspector {
       const { label, types } = stage.nodes[source];
       return chip(label, types[result], () => this.host.pick({ kind: "node", stage: stage.name, node: source }));
     });
-    const network = this.host.report.stages[this.host.report.stages.indexOf(stage) - 1];
+    const network = stageBefore(this.host.report, stage);
     const fused = (node.fused ?? []).filter((each) => network?.nodes[each]);
     fused.sort((a, b) => Number(network.nodes[b].role === "op") - Number(network.nodes[a].role === "op"));
-    const link = node.inferred
-      ? `Inferred: ${node.inferred}.`
-      : node.fused?.length || node.origins.length
-        ? "Reported by TensorRT."
-        : "None is known.";
     const about: (Row | false)[] = [
       ["problem", node.problem && h("span", { class: "failure" }, `✗ ${node.problem}`)],
       stage.name === "engine" && node.name !== node.label && ["name", h("code", {}, shorten(node.name, 2000))],
@@ -103,24 +99,18 @@ export class Inspector {
       ["operands", ...operands],
       ["why", node.reason && `To ${node.reason}.`],
       ["fused", ...(fused.length ? nodeChips(this.host, network, fused, 16, !!node.inferred) : [])],
-      stage.name === "engine" && node.role !== "input" && ["link", link],
+      stage.name === "engine" && node.role !== "input" && ["link", linkOf(node)],
     ];
     return [about, Object.entries(node.attributes).map(([name, value]) => [name, h("code", {}, shorten(value, 2000))])];
   }
 
   private describeMany(): Row[] {
     const { report, selection } = this.host;
-    const { pick, calls } = selection;
-    const line = pick?.kind === "line" ? pick : pick?.kind === "expression" ? report.frames[pick.frame] : undefined;
-    const frames = line ? framesOnLine(report, line.source, line.line) : [];
-    const names = new Set<string>();
-    for (const call of calls) names.add(report.calls[call].name);
+    const frames = selection.line ? framesOnLine(report, selection.line) : [];
+    const expressions = expandable(frames.length > 1 ? frames : [], 2 * MOST_LISTED, (frame) => this.expression(frame));
     return [
-      ["calls", ...listed(names)],
-      [
-        "expressions",
-        ...(frames.length > 1 ? expandable(frames, 2 * MOST_LISTED, (frame) => this.expression(frame)) : []),
-      ],
+      ["calls", ...listed([...selection.calls].map((call) => report.calls[call].name))],
+      ["expressions", ...expressions],
     ];
   }
 

@@ -1,21 +1,22 @@
 // A column that shows one stage or one panel.
 
-import { type Child, choice, h } from "../base/dom";
+import { type Child, choice, h, hint, setChildren } from "../base/dom";
 import { icon } from "../base/icons";
 import { groupBy } from "../base/lists";
 import { count, grouped } from "../base/text";
 import { GraphView } from "../graph/view";
-import { CHECKS, OVERVIEW, type View } from "../kit/feature";
+import { chip } from "../kit/chips";
+import { CHECKS, OVERVIEW, type Panel, type View } from "../kit/feature";
 import { ViewSlot } from "../kit/slot";
 import { OverviewView } from "../overview/view";
-import { difference, type Listing, listing } from "../report/listing";
-import { type Stage, stageNamed, stageTitle } from "../report/report";
+import { difference, listing } from "../report/listing";
+import { type Stage, stageBefore, stageNamed, stageTitle } from "../report/report";
 import { ChecksView } from "../views/checks";
 import { TextView } from "../views/text";
 import type { PaneState, Shell, ShellPane } from "./shell";
 import { isIdle } from "./tabs";
 
-type Mode = "Graph" | "Text";
+type Form = Omit<PaneState, "tab">;
 
 const MOST_KEPT = 8;
 
@@ -25,8 +26,7 @@ function notice(...text: Child[]): View {
 
 export class Pane implements ShellPane {
   readonly element: HTMLElement;
-  private mode: Mode = "Graph";
-  private showsChanges = false;
+  private form: Form = { isText: false, showsChanges: false };
   private readonly heading = h("div", { class: "heading-row" });
   private readonly notes = h("div", { class: "notes" });
   private readonly body = h("div", { class: "body", role: "tabpanel" });
@@ -50,49 +50,52 @@ export class Pane implements ShellPane {
   }
 
   get state(): PaneState {
-    return { tab: this.tab, isText: this.mode === "Text", showsChanges: this.showsChanges };
+    return { tab: this.tab, ...this.form };
   }
 
-  restore({ tab, isText, showsChanges }: PaneState): void {
-    [this.mode, this.showsChanges, this.subject] = [isText ? "Text" : "Graph", showsChanges, undefined];
+  restore({ tab, ...form }: PaneState): void {
+    [this.form, this.subject] = [form, undefined];
     this.open(tab);
+  }
+
+  private changeForm(change: Partial<Form>): void {
+    Object.assign(this.form, change);
+    this.showView();
+    this.host.viewChanged();
   }
 
   private get stage(): Stage | undefined {
     return stageNamed(this.host.report, this.tab);
   }
 
-  private current(): unknown {
-    return this.stage ?? this.host.features.panels.find((panel) => panel.name === this.tab) ?? this.tab;
+  private get panel(): Panel | undefined {
+    return this.host.features.panels.find(({ name }) => name === this.tab);
   }
 
   focus(): void {
     (this.body.querySelector<HTMLElement>("[tabindex]") ?? this.host.root).focus({ preventScroll: true });
   }
 
-  /** Follows a new state of the report. */
-  refresh(): void {
-    this.open(this.tab);
-  }
-
+  /** A tab that is open already is drawn again only if the report has changed what it is made from. */
   open(tab: string): void {
-    if (tab === this.tab && this.subject === this.current()) return;
     this.tab = tab;
-    this.subject = this.current();
+    const subject = this.stage ?? this.panel?.view ?? tab;
+    if (subject === this.subject) return;
+    this.subject = subject;
     this.element.dataset.tab = tab;
     this.element.classList.toggle("panel", !this.stage);
     this.body.setAttribute("aria-label", tab);
-    this.heading.replaceChildren(...h("div", {}, ...this.controls()).childNodes);
+    setChildren(this.heading, ...this.controls());
     this.showView();
   }
 
   private get isDiff(): boolean {
     const { stage } = this;
-    return this.showsChanges && !!stage?.changes && !isIdle(stage);
+    return this.form.showsChanges && !!stage?.changes && !isIdle(stage);
   }
 
   private showView(): void {
-    const key = this.stage ? `${this.tab} ${this.mode} ${this.isDiff}` : this.tab;
+    const key = this.stage ? `${this.tab} ${this.form.isText} ${this.isDiff}` : this.tab;
     const earlier = this.kept.get(key);
     const view = earlier && earlier.subject === this.subject ? earlier.view : this.makeView();
     if (earlier?.view !== view) earlier?.view.dispose?.();
@@ -102,29 +105,23 @@ export class Pane implements ShellPane {
       each.view.dispose?.();
       this.kept.delete(oldest);
     }
-    this.notes.replaceChildren(...h("div", {}, ...this.remarks()).childNodes);
+    setChildren(this.notes, ...this.remarks());
     this.slot.show(view);
-  }
-
-  private before(stage: Stage): Stage {
-    const { stages } = this.host.report;
-    return stages[stages.indexOf(stage) - 1];
   }
 
   private makeView(): View {
     const { host, stage } = this;
     if (this.tab === OVERVIEW) return new OverviewView(host);
     if (this.tab === CHECKS) return new ChecksView(host);
-    if (!stage)
-      return host.features.panels.find(({ name }) => name === this.tab)?.view() ?? notice("There is nothing here.");
+    if (!stage) return this.panel?.view(host) ?? notice("There is nothing here.");
     if (stage.status === "loading") return notice("Loading…");
     if (stage.status !== "ready") {
       const cause = h("button", { class: "link", onclick: () => host.open(OVERVIEW) }, "Show the cause.");
       return notice(stage.summary, " ", ["failed", "skipped"].includes(stage.status) && cause);
     }
     if (!stage.nodes.length) return notice("There are no ops.");
-    const shown: Listing = this.isDiff ? difference(this.before(stage), stage) : listing(stage);
-    return this.mode === "Text" ? new TextView(host, shown) : new GraphView(host, shown, host.layouter);
+    const shown = this.isDiff ? difference(stageBefore(host.report, stage), stage) : listing(stage);
+    return this.form.isText ? new TextView(host, shown) : new GraphView(host, shown, host.layouter);
   }
 
   private controls(): Child[] {
@@ -134,26 +131,17 @@ export class Pane implements ShellPane {
     const about = stage?.status === "ready" ? stage.summary : "";
     const title = [h("h2", {}, stage ? stageTitle(stage) : this.tab), h("p", { title: about }, about)];
     if (stage?.status !== "ready") return [...title, close];
+    const { isText, showsChanges } = this.form;
     const onclick = () => {
-      this.showsChanges = !this.showsChanges;
-      changes.setAttribute("aria-pressed", String(this.showsChanges));
-      this.showView();
-      this.host.viewChanged();
+      this.changeForm({ showsChanges: !this.form.showsChanges });
+      changes.ariaPressed = String(this.form.showsChanges);
     };
-    const changes = h(
-      "button",
-      { "aria-pressed": this.showsChanges, title: "What this pass changed", onclick },
-      "Diff",
-    );
-    const setMode = (mode: Mode) => {
-      this.mode = mode;
-      this.showView();
-      this.host.viewChanged();
-    };
+    const changes = h("button", { "aria-pressed": showsChanges, title: "What this pass changed", onclick }, "Diff");
+    const setMode = (mode: string) => this.changeForm({ isText: mode === "Text" });
     return [
       ...title,
       !!stage.changes && !isIdle(stage) && h("div", { class: "switch" }, changes),
-      choice<Mode>("Form", ["Graph", "Text"], this.mode, setMode),
+      choice("Form", ["Graph", "Text"], isText ? "Text" : "Graph", setMode),
       close,
     ];
   }
@@ -167,20 +155,16 @@ export class Pane implements ShellPane {
       return [h("details", {}, h("summary", {}, `${count(listed.length, "warning")} from TensorRT`), ...listed)];
     }
     if (!stage.changes) return [];
-    if (isIdle(stage)) return [h("span", { class: "hint" }, "This pass changed nothing.")];
+    if (isIdle(stage)) return [hint("This pass changed nothing.")];
     const { removed, added, retyped } = stage.changes;
     const [gone, made] = [removed, [...added, ...retyped]].map((changes) => groupBy(changes, ([, rule]) => rule));
     const rules = Object.entries(stage.rules ?? {}).map(([rule, times]) => {
       const nodes = (gone.get(rule) ?? made.get(rule) ?? []).map(([node]) => node);
-      const name = (gone.has(rule) ? this.before(stage) : stage).name;
-      const onclick = () => host.pick({ kind: "nodes", stage: name, nodes, title: rule });
-      const attributes = {
-        class: "chip",
-        title: "Select what this rule touched",
-        onclick,
-        disabled: nodes.length ? undefined : "",
-      };
-      return h("button", attributes, h("span", {}, rule), h("small", {}, `×${grouped(times)}`));
+      const name = (gone.has(rule) ? stageBefore(host.report, stage) : stage).name;
+      const button = chip(rule, `×${grouped(times)}`, () =>
+        host.pick({ kind: "nodes", stage: name, nodes, title: rule }),
+      );
+      return Object.assign(button, { title: "Select what this rule touched", disabled: !nodes.length });
     });
     return [h("span", { class: "tally" }, `−${removed.length} +${added.length} ~${retyped.length}`), ...rules];
   }

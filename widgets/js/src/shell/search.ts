@@ -3,6 +3,7 @@
 import { h, reveal, setSelected } from "../base/dom";
 import { keys } from "../base/keys";
 import { count } from "../base/text";
+import { clamp } from "../base/totalling";
 import { stackOf } from "../report/origins";
 import { excerpt, place, stageTitle } from "../report/report";
 import { find } from "../report/search";
@@ -57,11 +58,8 @@ export class Search {
       const node = stage.nodes[index];
       const [frame] = stackOf(report, node);
       const where = frame === undefined ? node.name : `${place(report, frame)}  ${excerpt(report, frame)}`;
-      return [
-        h("code", {}, node.label),
-        h("span", {}, node.types[0]),
-        h("small", {}, [node.module, where].filter(Boolean).join("  ")),
-      ];
+      const detail = [node.module, where].filter(Boolean).join("  ");
+      return [h("code", {}, node.label), h("span", {}, node.types[0]), h("small", {}, detail)];
     });
     this.picks = found.slice(0, MOST_LISTED).map((node) => ({ kind: "node", stage: stage.name, node }));
     if (found.length > 1) {
@@ -77,7 +75,7 @@ export class Search {
 
   private move(step: number): void {
     if (!this.list.children.length && step) return this.search();
-    this.cursor = Math.max(0, Math.min(this.picks.length - 1, this.cursor + step));
+    this.cursor = clamp(this.cursor + step, 0, this.picks.length - 1);
     this.list.querySelectorAll("[role=option]").forEach((row, index) => setSelected(row, index === this.cursor));
     reveal(this.list, this.list.children[this.cursor]);
   }

@@ -1,5 +1,6 @@
 // The left column: the source, or the tree of modules.
 
+import { getOrMake } from "../base/caches";
 import { choice, h } from "../base/dom";
 import type { Host, View } from "../kit/feature";
 import { ViewSlot } from "../kit/slot";
@@ -7,7 +8,9 @@ import type { Report } from "../report/report";
 import { ModulesView } from "../views/modules";
 import { SourceView } from "../views/source";
 
-type Mode = "Source" | "Modules";
+const VIEWS = { Source: SourceView, Modules: ModulesView };
+
+type Mode = keyof typeof VIEWS;
 
 /** A PyTorch module has neither until it has been exported. */
 export function sideModes({ sources, stages }: Report): Mode[] {
@@ -38,9 +41,7 @@ export class Side {
   }
 
   private open(mode: Mode): void {
-    const view = this.views.get(mode) ?? new (mode === "Source" ? SourceView : ModulesView)(this.host);
-    this.views.set(mode, view);
-    this.slot.show(view);
+    this.slot.show(getOrMake(this.views, mode, () => new VIEWS[mode](this.host)));
   }
 
   /** It takes its splitter with it. */

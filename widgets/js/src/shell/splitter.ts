@@ -1,5 +1,6 @@
 import { drag, h } from "../base/dom";
 import { keys } from "../base/keys";
+import { clamp } from "../base/totalling";
 
 const KEY_STEP = 32;
 const SMALLEST = 80;
@@ -11,7 +12,7 @@ export function splitter(element: HTMLElement): HTMLElement {
   const direction = () => (bar.previousElementSibling === element ? 1 : -1);
   const resize = (size: number) => {
     const most = (element.parentElement?.getBoundingClientRect()[side()] ?? Infinity) - 2 * SMALLEST;
-    element.style.flex = `0 1 ${Math.max(SMALLEST, Math.min(most, size))}px`;
+    element.style.flex = `0 1 ${clamp(size, SMALLEST, most)}px`;
   };
   const size = () => element.getBoundingClientRect()[side()];
   const onpointerdown = (start: PointerEvent) => {

@@ -1,6 +1,7 @@
 // The bottom line: what the colours mean, what failed, and what the kernel is doing or what the page holds.
 
-import { type Child, h, prose } from "../base/dom";
+import { h, prose, setChildren } from "../base/dom";
+import { swatch } from "../kit/chips";
 import { OVERVIEW } from "../kit/feature";
 import { failureOf, place } from "../report/report";
 import type { Shell } from "./shell";
@@ -38,9 +39,7 @@ export class Status {
 
   private showLegend(): void {
     const { overlay } = this.host;
-    const swatches = overlay?.key?.map(({ color, text }) =>
-      h("b", {}, h("i", { class: "swatch", style: `background: ${color}` }), text),
-    );
+    const swatches = overlay?.key?.map(({ color, text }) => h("b", {}, swatch(color), text));
     const parts = overlay ? [...(swatches ?? [h("i", { class: "ramp" })]), sentence(overlay.legend)] : [];
     this.legend.replaceChildren(...parts);
   }
@@ -52,19 +51,15 @@ export class Status {
     const text = error ? `✗ ${where}${error.message.split("\n")[0]}` : "";
     if (this.said === text) return;
     this.said = text;
-    const button = h(
-      "button",
-      { class: "failure", title: "Show the cause", onclick: () => host.open(OVERVIEW) },
-      ...prose(text),
-    );
-    this.alert.replaceChildren(...(error ? [button] : []));
+    const attributes = { class: "failure", title: "Show the cause", onclick: () => host.open(OVERVIEW) };
+    setChildren(this.alert, text && h("button", attributes, ...prose(text)));
   }
 
   private showWork(): void {
     const { report, kernel, tasks } = this.host;
     const isStopped =
       !failureOf(report) && report.stages.some(({ status }) => ["waiting", "cancelled"].includes(status));
-    const said: Child[] = tasks.flatMap(({ label, done, error }) =>
+    const said = tasks.flatMap(({ label, done, error }) =>
       error
         ? [sentence(`✗ ${error}`, "failure")]
         : [sentence(label), h("progress", { "aria-label": label, value: done ?? undefined })],
@@ -73,7 +68,7 @@ export class Status {
     if (kernel === "none") said.push(sentence(holdsSource ? HOLDS_SOURCE : HOLDS_NO_SOURCE));
     else if (kernel === "gone") said.push(sentence(KERNEL_GONE));
     else if (!tasks.length && isStopped) said.push(sentence("Cancelled."));
-    this.work.replaceChildren(...h("span", {}, ...said).childNodes);
+    this.work.replaceChildren(...said);
     this.element.dataset.kernel = kernel;
     this.button.hidden = kernel !== "live" || !(tasks.length || isStopped);
     this.button.textContent = !tasks.length ? "Resume" : tasks.every((task) => task.error) ? "Dismiss" : "Cancel";

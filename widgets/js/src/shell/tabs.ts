@@ -1,6 +1,7 @@
 // The pipeline strip, with each stage's size and its share of the selection, and the tabs of the panels.
 
-import { h, setSelected } from "../base/dom";
+import { getOrMake } from "../base/caches";
+import { h, setSelected, updateChildren } from "../base/dom";
 import { arrows } from "../base/keys";
 import { grouped } from "../base/text";
 import { CHECKS, OVERVIEW } from "../kit/feature";
@@ -13,7 +14,8 @@ interface Tab {
   element: HTMLElement;
   figure: HTMLElement;
   badge: HTMLElement;
-  selected(): number;
+  /** How many of the selected things it has. */
+  selected?(): number;
 }
 
 export function isIdle(stage: Stage): boolean {
@@ -32,86 +34,58 @@ export class Tabs {
     const { host } = this;
     const { checks, stages } = host.report;
     const largest = Math.max(1, ...stages.map((stage) => stage.size));
-    for (const stage of stages) {
-      const { status, size } = stage;
+    const stageTabs = stages.map((stage) => {
+      const { name, status, size } = stage;
       const figure = status === "ready" || status === "loading" ? grouped(size) : STATUS[status];
       const style = `${status} ${isPass(stage) ? "pass" : ""} ${isIdle(stage) ? "idle" : ""}`;
-      const tab = this.set(
-        this.stages,
-        stage.name,
-        stageTitle(stage),
-        figure,
-        style,
-        () => host.selection.list(stage).length,
-      );
+      const tab = this.set(name, stageTitle(stage), figure, style, () => host.selection.list(stage).length);
       tab.title = `${stage.summary}${isIdle(stage) ? " It changed nothing." : ""}\nShift-click to open it alongside.`;
       tab.style.setProperty("--share", String(size / largest));
-    }
-    this.set(this.panels, OVERVIEW, OVERVIEW, "", "", () => 0);
+      return tab;
+    });
+    const panelTabs = [this.set(OVERVIEW, OVERVIEW, "", "")];
     if (checks.length) {
       const failed = checks.filter((check) => !check.passed).length;
       const figure = failed ? `✗ ${failed} failed` : grouped(checks.length);
-      const selected = () => checks.reduce((sum, check) => sum + Number(host.selection.calls.has(check.call)), 0);
-      this.set(this.panels, CHECKS, CHECKS, figure, failed ? "failed" : "", selected);
+      const selected = () => checks.filter((check) => host.selection.calls.has(check.call)).length;
+      panelTabs.push(this.set(CHECKS, CHECKS, figure, failed ? "failed" : "", selected));
     }
-    const { panels } = host.features;
-    let next: HTMLElement | undefined; // a panel that arrives late still takes its own place
-    for (const { name, figure } of panels.toReversed()) {
-      const isNew = !this.tabs.has(name);
-      const tab = this.set(this.panels, name, name, figure, figure.startsWith("✗") ? "failed" : "", () => 0);
-      if (isNew) next?.before(tab);
-      next = tab;
+    for (const { name, figure, hasFailed } of host.features.panels) {
+      panelTabs.push(this.set(name, name, figure, hasFailed ? "failed" : ""));
     }
-    for (const [name, { element }] of this.tabs) {
-      const isWanted = name === OVERVIEW || name === CHECKS || panels.some((panel) => panel.name === name);
-      if (isWanted || element.parentNode !== this.panels) continue;
-      element.remove();
-      this.tabs.delete(name);
-    }
+    updateChildren(this.stages, stageTabs);
+    updateChildren(this.panels, panelTabs);
   }
 
-  private set(list: HTMLElement, name: string, title: string, figure: string, style: string, selected: () => number) {
-    const tab = { ...(this.tabs.get(name) ?? this.create(list, name, title)), selected };
+  private set(name: string, title: string, figure: string, style: string, selected?: () => number): HTMLElement {
+    const tab = getOrMake(this.tabs, name, () => this.create(name, title));
     tab.element.className = `tab ${style}`;
     tab.figure.textContent = figure;
-    this.tabs.set(name, tab);
+    tab.selected = selected;
     return tab.element;
   }
 
-  private create(list: HTMLElement, name: string, title: string) {
+  private create(name: string, title: string): Tab {
     const move = (step: number) => {
-      const tabs = [...list.children] as HTMLElement[];
+      const tabs = [...(element.parentElement?.children ?? [])] as HTMLElement[];
       const next = tabs[(tabs.indexOf(element) + step + tabs.length) % tabs.length];
       next.click();
       next.focus();
     };
     const onclick = (event: MouseEvent) => (event.shiftKey ? this.host.split(name) : this.host.open(name));
+    const onkeydown = arrows(move, "ArrowLeft", "ArrowRight");
+    const attributes = { role: "tab", "data-stage": name, "aria-label": name, onclick, onkeydown };
     const [figure, badge] = [h("span", { class: "figure" }), h("span", { class: "badge", title: "Selected here" })];
-    const element: HTMLElement = h(
-      "button",
-      {
-        role: "tab",
-        "data-stage": name,
-        "aria-label": name,
-        onclick,
-        onkeydown: arrows(move, "ArrowLeft", "ArrowRight"),
-      },
-      h("span", { class: "name" }, title),
-      figure,
-      badge,
-    );
-    list.append(element);
+    const element: HTMLElement = h("button", attributes, h("span", { class: "name" }, title), figure, badge);
     return { element, figure, badge };
   }
 
   update(): void {
+    const open = this.host.panes.map((pane) => pane.tab);
     for (const [name, { element, badge, selected }] of this.tabs) {
-      setSelected(
-        element,
-        this.host.panes.some((pane) => pane.tab === name),
-      );
+      setSelected(element, open.includes(name));
       element.classList.toggle("active", this.host.active.tab === name);
-      const chosen = this.host.selection.pick && selected();
+      const chosen = this.host.selection.pick && selected?.();
       const text = chosen ? grouped(chosen) : "";
       if (badge.textContent !== text) badge.textContent = text;
     }

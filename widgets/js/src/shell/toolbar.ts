@@ -1,7 +1,8 @@
 // The row under the pipeline.
 
-import { h } from "../base/dom";
+import { h, updateChildren } from "../base/dom";
 import { icon } from "../base/icons";
+import { areSame } from "../base/lists";
 import { Search } from "./search";
 import type { Shell } from "./shell";
 
@@ -32,12 +33,10 @@ export class Toolbar {
   refresh(): void {
     const { features, overlay, panes } = this.host;
     const controls = features.controls.map((view) => view.element);
-    for (const old of Array.from(this.controls.children)) if (!controls.includes(old as HTMLElement)) old.remove();
-    controls.forEach((element, index) => {
-      if (!element.isConnected) this.controls.insertBefore(element, this.controls.children[index] ?? null);
-    });
+    updateChildren(this.controls, controls);
     const names = ["", ...features.overlays.map(({ name }) => name)];
-    if (String(names) !== String([...this.overlays.options].map(({ value }) => value))) {
+    const listed = [...this.overlays.options].map(({ value }) => value);
+    if (!areSame(names, listed)) {
       this.overlays.replaceChildren(...names.map((value) => h("option", { value }, value || "No overlay")));
     }
     this.overlays.value = overlay?.name ?? "";

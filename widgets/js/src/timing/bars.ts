@@ -1,13 +1,26 @@
 // A ranked list of bars, whose figures add up to the whole.
 
-import { h, setSelected } from "../base/dom";
+import { choice, h, setSelected } from "../base/dom";
+import { percent } from "../base/figures";
 import { arrows } from "../base/keys";
 import { grouped } from "../base/text";
 import { largest, sum } from "../base/totalling";
-import { percent } from "../base/figures";
 import type { Measure, Tally } from "./measure";
 
 export const UNOWNED = "no known owner";
+
+/** The switch between the measures, and where the figures of the chosen one came from. It starts by showing the first. */
+export function measureChooser(measures: Measure[], show: (measure: Measure) => void): HTMLElement[] {
+  const names = measures.map(({ name }) => name);
+  const about = h("p", { class: "hint" });
+  const choose = (name: Measure["name"]) => {
+    const measure = measures[names.indexOf(name)];
+    about.textContent = about.title = measure.source;
+    show(measure);
+  };
+  choose(names[0]);
+  return [choice("Measure", names, names[0], choose), about];
+}
 
 export interface Bar {
   label: string;
@@ -55,15 +68,11 @@ export class Bars {
     this.rows.clear();
     for (const [index, bar] of shown.entries()) {
       const style = bar.isUnknown ? "unknown" : more.includes(bar) ? "more" : "";
+      const title = `${bar.label}  ${bar.detail ?? ""}`.trim();
       const row = h(
         "button",
         { role: "option", class: style, tabindex: index ? -1 : 0, onclick: bar.choose },
-        h(
-          "span",
-          { class: "title", title: `${bar.label}  ${bar.detail ?? ""}`.trim() },
-          h("code", {}, bar.label),
-          h("small", {}, bar.detail),
-        ),
+        h("span", { class: "title", title }, h("code", {}, bar.label), h("small", {}, bar.detail)),
         h("i", { style: `--share: ${bar.tally.value / longest}` }),
         h("span", { class: "numeric" }, measure.text(bar.tally)),
         h("span", { class: "numeric hint" }, percent(bar.tally.value, measure.total)),

@@ -1,10 +1,10 @@
 // A flame graph by module, hanging from its root, and under it what the widest box is made of.
 
-import { choice, h, setSelected } from "../base/dom";
+import { h, setSelected } from "../base/dom";
+import { percent } from "../base/figures";
 import { keys } from "../base/keys";
 import type { Host, View } from "../kit/feature";
-import { Bars } from "./bars";
-import { percent } from "../base/figures";
+import { Bars, measureChooser } from "./bars";
 import type { Measure, Owners } from "./measure";
 import { type Branch, treeOf } from "./tree";
 
@@ -12,11 +12,11 @@ const ROW_HEIGHT = 23;
 /** Of the width. A narrower box is not drawn, but is in the list below. */
 const NARROWEST = 1 / 800;
 const LISTED = 12;
+const HELP = "Double-click or Enter zooms in, Backspace out. ~ is an estimated share.";
 
 export class Flame implements View {
   readonly element: HTMLElement;
   private readonly graph: HTMLElement;
-  private readonly about = h("p", { class: "hint" });
   private readonly below = h("section", { class: "breakdown" });
   private readonly drawn = new Map<Branch, HTMLElement>();
   private measure!: Measure;
@@ -44,22 +44,13 @@ export class Flame implements View {
       if (event.detail === 2) this.zoom(this.clicked);
       else this.clicked = undefined;
     };
-    const names = measures.map(({ name }) => name);
-    const chooser = choice("Measure", names, names[0], (name) => this.show(measures[names.indexOf(name)]));
-    const help = h(
-      "p",
-      { class: "caption" },
-      "Double-click or Enter zooms in, Backspace out. ~ is an estimated share.",
-    );
+    const help = h("p", { class: "caption" }, HELP);
     const body = h("div", { class: "sheet scroll", onmousedown }, h("section", {}, this.graph, help), this.below);
-    this.element = h("div", { class: "timing" }, h("div", { class: "bar-row" }, chooser, this.about), body);
-    this.show(measures[0]);
-  }
-
-  private show(measure: Measure): void {
-    this.measure = measure;
-    this.about.textContent = this.about.title = measure.source;
-    this.zoom(treeOf(measure));
+    const chooser = measureChooser(measures, (measure) => {
+      this.measure = measure;
+      this.zoom(treeOf(measure));
+    });
+    this.element = h("div", { class: "timing" }, h("div", { class: "bar-row" }, ...chooser), body);
   }
 
   private zoom(branch: Branch | undefined): void {

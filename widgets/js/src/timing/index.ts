@@ -1,55 +1,52 @@
 // Time and work: the overlays, three panels and the Run button.
 
-import { grouped } from "../base/text";
-import type { Feature, Host, Parts } from "../kit/feature";
-import { type Stage, stageNamed } from "../report/report";
+import { cached } from "../base/caches";
 import { duration } from "../base/figures";
+import { grouped } from "../base/text";
+import type { Feature, Host } from "../kit/feature";
+import { readyStage } from "../report/report";
 import { Flame } from "./flame";
 import { measuresOf, Owners } from "./measure";
 import { overlays } from "./overlays";
 import { Profile } from "./profile";
 import { rows } from "./rows";
 import { PROFILE, RunButton } from "./run";
-import type { Timing } from "./section";
 import { LayerTable } from "./table";
 import styles from "./timing.css";
 
-/** Parts are kept while their data stays the same, so that starting a run resets no view. */
-const kept = new WeakMap<Host, { engine: Stage; timing?: Timing; parts: Parts; controls?: RunButton }>();
-
-function partsOf(host: Host, engine: Stage, timing: Timing | undefined): Parts {
-  const owners = new Owners(host.report, engine);
-  const measures = measuresOf(owners, timing);
-  const ms = timing?.latency?.median ?? (timing?.layers ? measures[0].total : undefined);
-  const figure = ms === undefined ? "" : duration(ms);
-  const flame = { name: "flame", figure: "", view: () => new Flame(host, owners, measures) };
-  return {
-    panels: [
-      { name: PROFILE, figure, view: () => new Profile(host, owners, measures, timing) },
-      {
-        name: "layers",
-        figure: grouped(owners.indices.length),
-        view: () => new LayerTable(host, owners, measures, timing),
-      },
-      ...(measures.length ? [flame] : []),
-    ],
-    overlays: overlays(measures),
-    preferred: timing?.layers ? "time" : undefined,
-    rows: () => rows(host, owners, measures),
-  };
-}
-
 export const timing: Feature = {
-  sections: ["timing", "runnable"],
+  sections: ["timing"],
   styles,
   parts(host) {
-    const [engine, sections] = [stageNamed(host.report, "engine"), host.report];
-    if (engine?.status !== "ready") return {};
-    const [earlier, timing] = [kept.get(host), sections.timing ?? undefined];
-    const isSame = earlier?.engine === engine && earlier.timing === timing;
-    const parts = isSame ? earlier.parts : partsOf(host, engine, timing);
-    const controls = host.live && sections.runnable ? (earlier?.controls ?? new RunButton(host)) : undefined;
-    kept.set(host, { engine, timing, parts, controls });
-    return { ...parts, controls };
+    const { report } = host;
+    const engine = readyStage(report, "engine");
+    if (!engine) return {};
+    const owners = new Owners(report, engine);
+    const measures = measuresOf(owners);
+    const ms = report.timing?.latency?.median ?? (report.timing?.layers ? measures[0].total : undefined);
+    const flame = { name: "flame", figure: "", view: () => new Flame(host, owners, measures) };
+    return {
+      panels: [
+        {
+          name: PROFILE,
+          figure: ms === undefined ? "" : duration(ms),
+          view: () => new Profile(host, owners, measures),
+        },
+        { name: "layers", figure: grouped(owners.indices.length), view: () => new LayerTable(host, owners, measures) },
+        ...(measures.length ? [flame] : []),
+      ],
+      overlays: overlays(measures),
+      preferred: report.timing?.layers ? "time" : undefined,
+      rows: () => rows(host, owners, measures),
+    };
   },
+};
+
+const buttonOf = cached((host: Host) => new RunButton(host));
+
+/** The Run button is a feature of its own, so that starting a run resets no panel. */
+export const running: Feature = {
+  sections: ["runnable"],
+  styles: "",
+  parts: (host) => (host.report.runnable && readyStage(host.report, "engine") ? { controls: buttonOf(host) } : {}),
 };

@@ -1,11 +1,11 @@
 // Plots of whole runs: their distribution, and their median across a sweep.
 
 import { svg } from "../base/dom";
+import { duration } from "../base/figures";
 import { count, grouped } from "../base/text";
 import { largest } from "../base/totalling";
-import { duration } from "../base/figures";
+import type { LatencyRecord, SweepRecord } from "../report/report";
 import { Plot, roundStep } from "./plot";
-import type { Latency, Sweep } from "./section";
 
 const MOST_LABELLED = 8;
 
@@ -17,9 +17,9 @@ function inOneUnit(to: number): (ms: number, step: number) => string {
 }
 
 /** A latency of which every run was recorded. A console log states only a few figures. */
-export type Sampled = { [Field in keyof Latency]: NonNullable<Latency[Field]> };
+type Sampled = { [Field in keyof LatencyRecord]: NonNullable<LatencyRecord[Field]> };
 
-export function isSampled(latency: Latency | null | undefined): latency is Sampled {
+export function isSampled(latency: LatencyRecord | null | undefined): latency is Sampled {
   return !!latency && [latency.histogram, latency.p5, latency.p95, latency.runs].every((each) => each != null);
 }
 
@@ -50,7 +50,7 @@ export function distribution({ histogram, median, p5, p95, runs }: Sampled): Plo
   ]);
 }
 
-export function sweepPlot({ dimension, points }: Sweep): Plot {
+export function sweepPlot({ dimension, points }: SweepRecord): Plot {
   const [first, last] = [points[0].size, points[points.length - 1].size];
   const isLog = first > 0 && last >= 8 * first;
   const room = isLog ? (last / first) ** 0.06 : (last - first) * 0.06 || 1;

@@ -1,10 +1,10 @@
 // Something that each engine layer has an amount of: time, FLOPs or bytes. Lines, modules and the nodes of earlier
 // stages own parts of layers, and the parts of a layer add up to one, so every sum is conserved.
 
-import { largest, sum } from "../base/totalling";
-import { type Report, type Stage, steps } from "../report/report";
+import { cached, getOrMake } from "../base/caches";
 import { amount, duration } from "../base/figures";
-import type { Layer, Timing } from "./section";
+import { largest, sum } from "../base/totalling";
+import { type Report, type Stage, type StageNode, steps } from "../report/report";
 
 /** For each layer, by its index in the engine's nodes, the fraction of it that something owns. */
 export type Portion = Map<number, number>;
@@ -17,8 +17,12 @@ export interface Tally {
   isPartial: boolean;
 }
 
-export function add(portion: Portion, layer: number, fraction: number): Portion {
-  return portion.set(layer, (portion.get(layer) ?? 0) + fraction);
+export function exact(value: number): Tally {
+  return { value, isEstimate: false, isPartial: false };
+}
+
+function add(portion: Portion, layer: number, fraction: number): void {
+  portion.set(layer, (portion.get(layer) ?? 0) + fraction);
 }
 
 export function whole(layers: number[]): Portion {
@@ -50,7 +54,7 @@ export class Measure {
 
   /** `isLinked` says that the portion was found through origins. There is no tally if no layer has a figure. */
   tally(portion: Portion | undefined, isLinked = true): Tally | undefined {
-    const tally = { value: 0, isEstimate: false, isPartial: false };
+    const tally = exact(0);
     let [isKnown, isInCostlyLayer] = [false, false];
     for (const [layer, fraction] of portion ?? []) {
       const value = this.values[layer];
@@ -75,8 +79,9 @@ export class Measure {
   }
 }
 
-export function measuresOf(owners: Owners, timing: Timing | undefined): Measure[] {
-  const [{ report, engine, layers }, times] = [owners, timing?.layers];
+export function measuresOf(owners: Owners): Measure[] {
+  const { report, engine, layers } = owners;
+  const times = report.timing?.layers;
   const inputs = layers.flatMap((node) => (node.role === "input" ? node.tensors : []));
   const isDynamic = inputs.some(({ shape }) => shape?.some((size) => typeof size !== "number"));
   const shapes = times?.work ? "the timed shapes" : isDynamic ? "the opt shapes" : "the shapes";
@@ -94,11 +99,10 @@ export function measuresOf(owners: Owners, timing: Timing | undefined): Measure[
 
 /** Who owns which part of each layer. */
 export class Owners {
-  readonly layers: Layer[];
+  readonly layers: StageNode[];
   /** The indices of the layers, which leaves out the inputs. */
   readonly indices: number[];
   private readonly byOrigin = new Map<number, Portion>();
-  private readonly byNode = new Map<Stage, Map<number, Portion>>();
   private modules?: Map<string | undefined, Portion>;
 
   constructor(
@@ -138,14 +142,14 @@ export class Owners {
 
   ofNodes(stage: Stage, nodes: number[]): Portion {
     if (stage === this.engine) return whole(nodes.filter((node) => this.layers[node]?.role === "op"));
-    if (!this.byNode.has(stage)) this.byNode.set(stage, this.spread(stage));
-    const [portion, parts] = [new Map() as Portion, this.byNode.get(stage)];
-    for (const node of nodes) for (const [layer, fraction] of parts?.get(node) ?? []) add(portion, layer, fraction);
+    const portion: Portion = new Map();
+    const parts = this.byNode(stage);
+    for (const node of nodes) for (const [layer, fraction] of parts.get(node) ?? []) add(portion, layer, fraction);
     return portion;
   }
 
   /** An origin's part goes evenly to the nodes that best stand for it: those that compute, and have it first. */
-  private spread(stage: Stage): Map<number, Portion> {
+  private readonly byNode = cached((stage: Stage): Map<number, Portion> => {
     const carriers = new Map<number, { rank: number; nodes: number[] }>();
     stage.nodes.forEach(({ origins, role }, node) =>
       origins.forEach((origin, position) => {
@@ -162,14 +166,14 @@ export class Owners {
       }
     }
     return found;
-  }
+  });
 }
 
 /** The path of a module and of each one around it, the outermost first. */
-export function enclosing(module: string): string[] {
+function enclosing(module: string): string[] {
   return steps(module).map((_, depth, all) => all.slice(0, depth + 1).join("."));
 }
 
 function entry<K>(portions: Map<K, Portion>, key: K): Portion {
-  return portions.get(key) ?? (portions.set(key, new Map()).get(key) as Portion);
+  return getOrMake(portions, key, () => new Map());
 }

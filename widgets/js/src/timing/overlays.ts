@@ -1,9 +1,9 @@
 // Heat for the source and the graphs.
 
+import { percent } from "../base/figures";
 import { largest, sum } from "../base/totalling";
 import type { Heat, Overlay } from "../kit/feature";
 import { innermostLine, keyOfLine, linesOfCall } from "../report/origins";
-import { percent } from "../base/figures";
 import type { Measure, Owners, Portion, Tally } from "./measure";
 
 /** The level of the largest layer. Only a group of layers is hotter. */
@@ -11,7 +11,7 @@ const HOTTEST_LAYER = 0.75;
 
 const TITLES = { time: "Time", FLOPs: "FLOPs", bytes: "Bytes read and written" };
 
-export function level(measure: Measure, value: number): number {
+function level(measure: Measure, value: number): number {
   const { largest, total } = measure;
   if (value <= largest || !largest) return largest && (HOTTEST_LAYER * value) / largest;
   return HOTTEST_LAYER + ((1 - HOTTEST_LAYER) * (value - largest)) / (total - largest);
@@ -47,10 +47,10 @@ export function overlays(measures: Measure[]): Overlay[] {
       nodes: (stage, nodes) => heat(measure.tally(owners.ofNodes(stage, nodes), stage !== engine)),
       module: (path) => heat(measure.ofModule(path)),
       // A caller's figure includes what it calls, but its colour does not, so that only the lines at work are hot.
-      line(source, line): Heat | undefined {
+      line(line): Heat | undefined {
         const [own, all] = (portions ??= byLine());
         hottest ??= largest([...own].map(([key, portion]) => (key ? measure.tally(portion)?.value : 0)));
-        const [part, tally] = [own, all].map((each) => measure.tally(each.get(keyOfLine({ source, line }))));
+        const [part, tally] = [own, all].map((each) => measure.tally(each.get(keyOfLine(line))));
         if (!tally) return undefined;
         const calls = tally.value > (part?.value ?? 0) * (1 + 1e-9);
         return { level: (part?.value ?? 0) / (hottest || 1), text: `${calls ? "Σ" : ""}${measure.text(tally)}` };

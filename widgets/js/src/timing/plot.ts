@@ -5,7 +5,7 @@ import { type Child, h, svg } from "../base/dom";
 const MARGIN = { top: 14, right: 20, bottom: 34 };
 const CHARACTER = 6;
 
-export interface Axis {
+interface Axis {
   title?: string;
   from: number;
   to: number;

@@ -1,23 +1,20 @@
 // One sheet with the headline figures, the totals, and the plots that there is data for.
 
-import { type Child, choice, h, prose } from "../base/dom";
+import { type Child, h, hint, prose } from "../base/dom";
+import { duration, percent } from "../base/figures";
 import { count, grouped } from "../base/text";
 import { sum } from "../base/totalling";
+import { tile } from "../kit/chips";
 import type { Host, View } from "../kit/feature";
-import type { Bars } from "./bars";
-import { duration, percent } from "../base/figures";
+import type { StageNode, Timing } from "../report/report";
+import { type Bars, measureChooser } from "./bars";
 import { distribution, isSampled, sweepPlot } from "./latency";
-import { type Measure, type Owners, whole } from "./measure";
+import { exact, type Measure, type Owners, whole } from "./measure";
 import type { Plot } from "./plot";
 import { pointsOf, Roofline } from "./roofline";
-import type { Layer, Timing } from "./section";
 import { totals } from "./totals";
 
 const CAPTIONS = { time: "sum of the layers", FLOPs: "computed", bytes: "read and written" };
-
-function figure(value: string, caption: string, title?: string): HTMLElement {
-  return h("div", { title }, h("b", {}, value), h("span", {}, caption));
-}
 
 function howToMeasure({ report }: Host): string {
   const { runnable, trtexec } = report;
@@ -32,7 +29,7 @@ function howToMeasure({ report }: Host): string {
 function linked({ owners, values, total }: Measure): string {
   const { layers, indices, report } = owners;
   if (report.stages.length === 1) return "";
-  const share = (isCounted: (layer: Layer) => unknown) =>
+  const share = (isCounted: (layer: StageNode) => unknown) =>
     percent(sum(indices.map((index) => (isCounted(layers[index]) ? values[index] : 0))), total);
   const all = share(({ origins }) => origins.length);
   return ` Of it, ${all} is linked to the model, and ${share(({ origins, inferred }) => origins.length && inferred)} is so by inference.`;
@@ -46,18 +43,13 @@ function conditions({ machine, inputs, made_up }: Timing): Child {
   const { gpu, tensorrt, cuda_driver, cupy } = machine;
   const stated = [gpu, tensorrt, cuda_driver && `CUDA ${cuda_driver} driver`, cupy && `CuPy ${cupy}`];
   const versions = stated.filter(Boolean).join(", ");
-  const shapes = given.length > 0 && [
-    " On ",
-    h("code", {}, given.join(", ")),
-    made_up ? ", with made-up values." : ".",
-  ];
-  return h("p", { class: "caption" }, `${versions}.`, ...(shapes || []));
+  const shapes = [" On ", h("code", {}, given.join(", ")), made_up ? ", with made-up values." : "."];
+  return h("p", { class: "caption" }, `${versions}.`, ...(given.length ? shapes : []));
 }
 
 export class Profile implements View {
   readonly element: HTMLElement;
   private readonly totals = h("div", { class: "totals" });
-  private readonly about = h("p", { class: "hint" });
   private readonly plots: Plot[] = [];
   private readonly roofline?: Roofline;
   private bars: Bars[] = [];
@@ -66,26 +58,26 @@ export class Profile implements View {
     private readonly host: Host,
     private readonly owners: Owners,
     private readonly measures: Measure[],
-    private readonly timing?: Timing,
   ) {
-    const [points, names] = [pointsOf(timing), measures.map(({ name }) => name)];
-    if (points.length)
-      this.roofline = new Roofline(host, owners, points, measures[0], timing?.machine?.bytes_per_second || undefined);
-    const chooser = choice("Measure", names, names[0], (name) => this.show(measures[names.indexOf(name)]));
-    const heading = h("div", { class: "wide divider" }, h("h3", {}, "Totals"), chooser, this.about);
-    const sections = [this.headline(), ...this.runs(), ...(names.length ? [heading, this.totals] : [])];
+    const points = pointsOf(owners.report.timing);
+    if (points.length) this.roofline = new Roofline(host, owners, points, measures[0]);
+    const sections = [this.headline(), ...this.runs()];
+    if (measures.length) {
+      const chooser = measureChooser(measures, (measure) => this.show(measure));
+      sections.push(h("div", { class: "wide divider" }, h("h3", {}, "Totals"), ...chooser), this.totals);
+    }
     const sheet = h("div", { class: "sheet cards scroll", tabindex: -1 }, ...sections, this.roofline?.element);
     this.element = h("div", { class: "timing" }, sheet);
-    if (measures.length) this.show(measures[0]);
   }
 
   private headline(): HTMLElement {
-    const { timing, measures, owners } = this;
+    const { measures, owners } = this;
+    const { timing } = owners.report;
     const latency = timing?.latency;
     const sums = measures.map((measure) => {
-      const tally = measure.tally(whole(owners.indices), false) ?? { isEstimate: false, isPartial: false };
+      const tally = measure.tally(whole(owners.indices), false) ?? exact(0);
       const note = tally.isPartial ? " Some layers have no figure, and are left out." : "";
-      return figure(
+      return tile(
         measure.text({ ...tally, value: measure.total }),
         CAPTIONS[measure.name],
         `${measure.source}.${note}`,
@@ -99,9 +91,9 @@ export class Profile implements View {
       h(
         "div",
         { class: "figures" },
-        !!latency && figure(duration(latency.median), "median latency", latency.source),
+        !!latency && tile(duration(latency.median), "median latency", latency.source),
         ...sums,
-        figure(grouped(owners.indices.length), owners.indices.length === 1 ? "layer" : "layers"),
+        tile(grouped(owners.indices.length), owners.indices.length === 1 ? "layer" : "layers"),
       ),
       !!timing && conditions(timing),
       timing?.layers
@@ -111,11 +103,11 @@ export class Profile implements View {
   }
 
   private runs(): HTMLElement[] {
-    const { latency, sweep } = this.timing ?? {};
+    const { latency, sweep } = this.owners.report.timing ?? {};
     const sections: HTMLElement[] = [];
     const add = (title: string, remark: string, plot: Plot, caption: string) => {
       this.plots.push(plot);
-      const heading = h("h3", {}, title, h("span", { class: "hint" }, remark));
+      const heading = h("h3", {}, title, hint(remark));
       const style = isSampled(latency) && sweep ? "" : "wide";
       sections.push(h("section", { class: style }, heading, plot.element, h("p", { class: "caption" }, caption)));
     };
@@ -123,12 +115,8 @@ export class Profile implements View {
       const { p5, median, p95, runs, source, histogram } = latency;
       const remark = `p5 ${duration(p5, 1)} · median ${duration(median, 1)} · p95 ${duration(p95, 1)}`;
       const beyond = histogram.above ? ` The slowest ${count(histogram.above, "run")} would be further right.` : "";
-      add(
-        "Latency",
-        remark,
-        distribution(latency),
-        `${count(runs, "run")}: ${source}. The band is p5 to p95.${beyond}`,
-      );
+      const caption = `${count(runs, "run")}: ${source}. The band is p5 to p95.${beyond}`;
+      add("Latency", remark, distribution(latency), caption);
     }
     if (sweep) add("Sweep", sweep.dimension, sweepPlot(sweep), "The median of whole runs. The band is p5 to p95.");
     return sections;
@@ -136,7 +124,6 @@ export class Profile implements View {
 
   private show(measure: Measure): void {
     const made = totals(this.host, measure);
-    this.about.textContent = this.about.title = measure.source;
     this.bars = made.map(([, bars]) => bars);
     this.totals.replaceChildren(...made.map(([section]) => section));
   }

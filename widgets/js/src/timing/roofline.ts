@@ -1,20 +1,19 @@
 // Each layer's speed against its arithmetic intensity.
 
 import { h, setSelected, svg } from "../base/dom";
+import { amount, duration, percent } from "../base/figures";
 import { arrows } from "../base/keys";
 import { count } from "../base/text";
 import { largest, smallest, sum } from "../base/totalling";
 import type { Host, View } from "../kit/feature";
-import { shortDtype } from "../report/report";
-import { amount, duration, percent } from "../base/figures";
+import { shortDtype, type Timing } from "../report/report";
 import type { Measure, Owners } from "./measure";
 import { Plot, type Scales } from "./plot";
-import type { Timing } from "./section";
 
 const MOST_POINTS = 1000;
 const COLOURS = 5;
 
-export interface Point {
+interface Point {
   node: number;
   ms: number;
   /** FLOPs for each byte, and for each second. */
@@ -53,8 +52,8 @@ export class Roofline implements View {
     private readonly owners: Owners,
     private readonly points: Point[],
     time: Measure,
-    peak: number | undefined,
   ) {
+    const peak = owners.report.timing?.machine?.bytes_per_second;
     this.precisions = [...new Set(points.map((point) => this.precision(point)))].sort();
     this.bandwidth = { bytesPerSecond: peak || largest(points.map((p) => p.speed / p.intensity)), isPeak: !!peak };
     this.fastest = largest(points.map((point) => point.speed));
@@ -62,12 +61,9 @@ export class Roofline implements View {
     const format = (value: number) =>
       value < 1 ? String(Number(value.toPrecision(1))) : short(value, "").replace(" ", "");
     const ridge = this.fastest / this.bandwidth.bytesPerSecond;
+    const intensities = [ridge / 10, ridge, ...points.map((point) => point.intensity)];
     this.axes = {
-      x: {
-        title: "FLOPs for each byte moved",
-        ...span([ridge / 10, ridge, ...points.map((point) => point.intensity)]),
-        format,
-      },
+      x: { title: "FLOPs for each byte moved", ...span(intensities), format },
       y: { ...span(points.map((point) => point.speed)), format: (value: number) => short(value, "FLOP/s") },
     };
     this.plot = new Plot("Roofline. The arrow keys select its layers.", 280, this.axes, (scales) => this.marks(scales));

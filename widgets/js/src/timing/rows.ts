@@ -1,13 +1,14 @@
 // What the inspector says of the selection's time and work.
 
-import { h } from "../base/dom";
+import { getOrMake } from "../base/caches";
+import { h, hint } from "../base/dom";
+import { percent } from "../base/figures";
 import { count } from "../base/text";
 import { chip, expandable } from "../kit/chips";
 import type { Host, Row } from "../kit/feature";
 import { callOf, lineKey } from "../report/origins";
 import { place } from "../report/report";
 import { isInside } from "../report/selection";
-import { percent } from "../base/figures";
 import { isPart, type Measure, type Owners, type Portion, whole } from "./measure";
 
 const MOST_SHARERS = 6;
@@ -28,9 +29,8 @@ function sharers(host: Host, owners: Owners, measure: Measure, layers: number[])
     for (const [origin, share] of owners.shares(layer)) {
       const frame = callOf(report, origin).stack[0];
       if (frame === undefined || !share) continue;
-      const part = parts.get(lineKey(report, frame)) ?? { frame, value: 0 };
+      const part = getOrMake(parts, lineKey(report, frame), () => ({ frame, value: 0 }));
       part.value += (measure.values[layer] ?? 0) * share;
-      parts.set(lineKey(report, frame), part);
     }
   }
   const ranked = [...parts.values()].sort((a, b) => b.value - a.value);
@@ -45,17 +45,14 @@ export function rows(host: Host, owners: Owners, measures: Measure[]): Row[] {
   const portion = selected(host, owners);
   if (!portion?.size) return [];
   const isLinked = host.selection.picked?.stage !== owners.engine;
-  const hint = (text: string) => h("span", { class: "hint" }, text);
   const shared = [...portion.keys()].filter((layer) => portion.get(layer) && isPart(portion.get(layer) ?? 1));
   const made: Row[] = [];
   const time = measures.find((measure) => measure.name === "time");
   if (time) {
     const [tally, fused] = [time.tally(portion, isLinked), time.tally(whole(shared))];
-    const grounds = fused
-      ? `, with an estimated share of ${count(shared.length, "fused layer")} (${time.format(fused.value)})`
-      : tally?.isEstimate
-        ? ", by an inferred link"
-        : "";
+    let grounds = tally?.isEstimate ? ", by an inferred link" : "";
+    if (fused)
+      grounds = `, with an estimated share of ${count(shared.length, "fused layer")} (${time.format(fused.value)})`;
     const said = tally && [h("b", {}, time.text(tally)), hint(` ${percent(tally.value, time.total)}${grounds}`)];
     made.push(["time", ...(said ?? [hint("not measured")])]);
     if (tally) made.push(...sharers(host, owners, time, portion.size === 1 ? [...portion.keys()] : shared));

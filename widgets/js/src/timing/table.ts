@@ -1,9 +1,10 @@
 // Every layer in a table that sorts, filters and saves as CSV.
 
 import { type Child, download, h, reveal, setSelected } from "../base/dom";
+import { percent } from "../base/figures";
 import { keys } from "../base/keys";
 import { count, grouped } from "../base/text";
-import { sum } from "../base/totalling";
+import { clamp, sum } from "../base/totalling";
 import type { Host, View } from "../kit/feature";
 import { LazyRows } from "../kit/lazy";
 import { callOf } from "../report/origins";
@@ -11,9 +12,7 @@ import { place, shortDtype } from "../report/report";
 import { nodeMatcher } from "../report/search";
 import { UNOWNED } from "./bars";
 import { type Cell, csv } from "./csv";
-import { percent } from "../base/figures";
 import type { Measure, Owners } from "./measure";
-import type { Timing } from "./section";
 
 const ROW_HEIGHT = 22;
 const PAGE = 12;
@@ -38,14 +37,14 @@ interface Column {
   cell?(entry: Entry): Child[];
 }
 
-function entriesOf({ layers, indices }: Owners, measures: Measure[], timing?: Timing): Entry[] {
+function entriesOf({ report, layers, indices }: Owners, measures: Measure[]): Entry[] {
   const listed = indices.map((node, index): Entry => {
     const { name, label, module, kind, precision: dtype, opaque } = layers[node];
     const figures = Object.fromEntries(measures.map((measure) => [measure.name, measure.values[node]]));
     const precision = dtype ? shortDtype(dtype) : undefined;
     return { node, order: index + 1, name, label, module, kind, precision, isOpaque: !!opaque, figures };
   });
-  const strays = (timing?.layers?.unmatched ?? []).map(({ name, ms }): Entry => {
+  const strays = (report.timing?.layers?.unmatched ?? []).map(({ name, ms }): Entry => {
     return { name, label: name, module: "", isOpaque: name.startsWith("{ForeignNode["), figures: { time: ms } };
   });
   return [...listed, ...strays];
@@ -57,21 +56,20 @@ export class LayerTable implements View {
   private readonly head: HTMLElement;
   private readonly summary = h("p", { class: "hint", "aria-live": "polite" });
   private readonly filter = h("input", { type: "search", placeholder: "Filter", "aria-label": "Filter the layers" });
+  private readonly lazy: LazyRows;
   private readonly entries: Entry[];
   private readonly columns: Column[];
   private readonly drawn = new Map<Entry, HTMLElement>();
   private shown: Entry[] = [];
   private sorted: { column: Column; sign: number };
   private cursor?: Entry;
-  private lazy?: LazyRows;
 
   constructor(
     private readonly host: Host,
     private readonly owners: Owners,
     private readonly measures: Measure[],
-    private readonly timing?: Timing,
   ) {
-    this.entries = entriesOf(owners, measures, timing);
+    this.entries = entriesOf(owners, measures);
     this.columns = this.makeColumns();
     const time = this.columns.find((column) => column.title === "time");
     this.sorted = time ? { column: time, sign: -1 } : { column: this.columns[0], sign: 1 };
@@ -84,8 +82,10 @@ export class LayerTable implements View {
     const moves = Object.entries(steps).map(([key, step]) => [key, () => this.move(step)]);
     const onkeydown = keys(Object.fromEntries(moves));
     this.grid = h("div", { class: "layers scroll", role: "grid", "aria-label": "Layers", tabindex: 0, onkeydown });
+    this.grid.append(this.head);
+    this.lazy = new LazyRows(this.grid, ROW_HEIGHT, () => this.update(false));
     this.filter.oninput = () => this.draw();
-    const save = h("button", { class: "plain", title: "Save these rows as CSV", onclick: () => this.save() }, "CSV");
+    const save = h("button", { class: "action", title: "Save these rows as CSV", onclick: () => this.save() }, "CSV");
     const bar = h("div", { class: "bar-row" }, this.filter, this.summary, save);
     const bare = host.report.findings.find((finding) => finding.kind === "names-only");
     this.element = h("div", { class: "timing" }, bare && h("p", { class: "remark" }, bare.message), bar, this.grid);
@@ -152,13 +152,8 @@ export class LayerTable implements View {
     this.summary.textContent = this.summary.title = this.summarise();
     this.grid.ariaRowCount = String(this.shown.length + 1);
     this.drawn.clear();
-    this.lazy?.dispose();
-    this.lazy = new LazyRows(this.grid, ROW_HEIGHT, () => this.update(false));
-    const rows = (first: number, end: number) =>
-      this.shown.slice(first, end).map((entry, index) => this.row(entry, first + index));
-    if (!this.head.parentNode) this.grid.append(this.head);
     while (this.head.nextSibling) this.head.nextSibling.remove(); // the head stays, and so does the focus in it
-    this.grid.append(...this.lazy.rows(this, 0, this.shown.length, rows));
+    this.grid.append(...this.lazy.list(this.shown, (entry, index) => this.row(entry, index)));
     if (!this.shown.length) this.grid.append(h("p", { class: "absent" }, "No layer matches."));
     this.grid.scrollTop = 0;
     this.update(false);
@@ -190,21 +185,21 @@ export class LayerTable implements View {
 
   private move(step: number): void {
     const from = this.cursor ? this.shown.indexOf(this.cursor) : -1;
-    const entry = this.shown[Math.max(0, Math.min(this.shown.length - 1, from + step))];
+    const entry = this.shown[clamp(from + step, 0, this.shown.length - 1)];
     if (!entry) return;
     this.choose(entry);
     this.scrollTo(entry);
   }
 
   private scrollTo(entry: Entry): void {
-    this.lazy?.ensure(this, this.shown.indexOf(entry));
+    this.lazy.ensure(this.shown.indexOf(entry));
     this.update(false);
     reveal(this.grid, this.drawn.get(entry));
   }
 
   private save(): void {
-    const { report } = this.host;
-    const [{ layers }, times] = [this.owners, this.timing?.layers];
+    const { report, layers } = this.owners;
+    const times = report.timing?.layers;
     const total = this.measures.find((measure) => measure.name === "time")?.total;
     const rows = this.shown.map(({ node, order, name, module, kind, precision, isOpaque, figures }): Cell[] => {
       const layer = node === undefined ? undefined : layers[node];
@@ -233,6 +228,6 @@ export class LayerTable implements View {
   }
 
   dispose(): void {
-    this.lazy?.dispose();
+    this.lazy.clear();
   }
 }

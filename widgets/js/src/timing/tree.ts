@@ -1,8 +1,9 @@
 // The tree of a flame graph: modules, and under them the layers, or the parts of layers, that they own.
 
+import { getOrMake } from "../base/caches";
 import { steps } from "../report/report";
 import { UNOWNED } from "./bars";
-import { type Measure, type Tally, whole } from "./measure";
+import { exact, type Measure, type Tally, whole } from "./measure";
 
 export interface Branch {
   label: string;
@@ -21,8 +22,7 @@ export function treeOf(measure: Measure): Branch {
   const { owners } = measure;
   const { report, layers } = owners;
   const branch = (parent: Branch | undefined, fields: Partial<Branch> & { label: string }): Branch => {
-    const tally = { value: 0, isEstimate: false, isPartial: false };
-    const made = { tally, depth: parent ? parent.depth + 1 : 0, parent, children: [], ...fields };
+    const made = { tally: exact(0), depth: parent ? parent.depth + 1 : 0, parent, children: [], ...fields };
     parent?.children.push(made);
     return made;
   };
@@ -41,17 +41,14 @@ export function treeOf(measure: Measure): Branch {
     let parent = path === undefined ? orphanage() : root;
     for (const label of steps(path ?? "")) {
       const inner = parent.path ? `${parent.path}.${label}` : label;
-      if (!modules.has(inner))
-        modules.set(inner, branch(parent, { label, path: inner, tally: measure.ofModule(inner) }));
-      parent = modules.get(inner) as Branch;
+      parent = getOrMake(modules, inner, () => branch(parent, { label, path: inner, tally: measure.ofModule(inner) }));
     }
     branch(parent, { label: layers[node].label, node, tally, isUnknown: path === undefined });
   }
   root.tally = measure.tally(whole(owners.indices), false) ?? root.tally;
   if (unowned) unowned.tally = measure.tally(orphans, false) ?? unowned.tally;
   if (measure.strays) {
-    const tally = { value: measure.strays, isEstimate: false, isPartial: false };
-    branch(orphanage(), { label: "not among the engine's layers", tally, isUnknown: true });
+    branch(orphanage(), { label: "not among the engine's layers", tally: exact(measure.strays), isUnknown: true });
     for (const each of [root, orphanage()]) each.tally.value += measure.strays;
   }
   return root;

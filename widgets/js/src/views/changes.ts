@@ -2,7 +2,7 @@
 
 import { diffArrays } from "diff";
 import { count } from "../base/text";
-import { type Listing, SIGNS } from "../report/listing";
+import type { Listing } from "../report/listing";
 
 const CONTEXT = 2;
 const MOST_EDITS = 200;
@@ -14,7 +14,7 @@ export interface TextLine {
   number?: number;
   /** In the listing. */
   node?: number;
-  sign?: string;
+  change?: "added" | "removed";
   rule?: string;
   /** For an op that was changed in place, its text on the other side of the pass. */
   other?: string;
@@ -22,7 +22,7 @@ export interface TextLine {
   hidden?: TextLine[];
 }
 
-export interface Piece {
+interface Piece {
   text: string;
   isChanged: boolean;
 }
@@ -59,8 +59,8 @@ export function changedLines(listing: Listing): TextLine[] {
     if (!change) return same.push({ text, number, node });
     lines.push(...withContext(same.splice(0), !lines.length, false));
     const oldNumber = was === undefined ? undefined : listing.before?.nodes[was].text_line;
-    const old = { text: before[oldNumber ?? -1]?.trimStart() ?? "", number: oldNumber, sign: SIGNS.removed };
-    const added = { text, number, sign: SIGNS.added, node, rule };
+    const old = { text: before[oldNumber ?? -1]?.trimStart() ?? "", number: oldNumber, change: "removed" } as const;
+    const added = { text, number, change: "added", node, rule } as const;
     if (change === "removed") lines.push({ ...old, node, rule });
     else if (change === "added") lines.push(added);
     else lines.push({ ...old, other: text }, { ...added, other: old.text });

@@ -5,14 +5,14 @@ import { arrows } from "../base/keys";
 import { groupBy } from "../base/lists";
 import type { Host, View } from "../kit/feature";
 import { LazyRows } from "../kit/lazy";
-import { type Check, place, type Report } from "../report/report";
+import { type CheckRecord, place, type Report } from "../report/report";
 import { details, mark } from "./verdicts";
 
 const ROW_HEIGHT = 24;
 const MOST_OPEN = 6;
 
 interface Group {
-  check: Check;
+  check: CheckRecord;
   calls: number[];
   element?: HTMLElement;
   details?: HTMLElement;
@@ -37,31 +37,18 @@ export class ChecksView implements View {
     const attributes = { class: "checks scroll", role: "listbox", "aria-label": "Checks", tabindex: 0 };
     this.element = h("div", { ...attributes, onkeydown: arrows((step) => this.move(step)) });
     this.lazy = new LazyRows(this.element, ROW_HEIGHT, () => this.update(false));
-    const rows = (first: number, end: number) =>
-      this.groups.slice(first, end).map((group) => (group.element = this.row(group)));
-    this.element.append(...this.lazy.rows(this, 0, this.groups.length, rows));
+    this.element.append(...this.lazy.list(this.groups, (group) => (group.element = this.row(group))));
   }
 
   private row({ check, calls }: Group): HTMLElement {
     const { report } = this.host;
     const { name, stack } = report.calls[check.call];
-    return h(
-      "div",
-      { class: "check", role: "option", onclick: () => this.host.pick({ kind: "calls", calls }, this) },
-      h(
-        "div",
-        { class: "heading" },
-        mark(check.passed),
-        h("code", {}, name),
-        h("span", { class: "values" }, Object.values(seen(report, check.requirements)).join(", ")),
-        h(
-          "span",
-          { class: "place" },
-          calls.length > 1 && `×${calls.length} · `,
-          stack.length > 0 && place(report, stack[0]),
-        ),
-      ),
-    );
+    const values = h("span", { class: "values" }, Object.values(seen(report, check.requirements)).join(", "));
+    const times = calls.length > 1 && `×${calls.length} · `;
+    const where = h("span", { class: "place" }, times, stack.length > 0 && place(report, stack[0]));
+    const heading = h("div", { class: "heading" }, mark(check.passed), h("code", {}, name), values, where);
+    const onclick = () => this.host.pick({ kind: "calls", calls }, this);
+    return h("div", { class: "check", role: "option", onclick }, heading);
   }
 
   private selected(): Group[] {
@@ -77,7 +64,7 @@ export class ChecksView implements View {
     const selected = this.selected();
     const [marked, open] = [new Set(selected), new Set(selected.slice(0, MOST_OPEN))];
     const target = selected[0] ?? this.groups.findLast((group) => !group.check.passed);
-    if (scroll && target) this.lazy.ensure(this, this.groups.indexOf(target));
+    if (scroll && target) this.lazy.ensure(this.groups.indexOf(target));
     for (const group of this.groups) {
       if (!group.element) continue;
       setSelected(group.element, marked.has(group));
@@ -88,6 +75,6 @@ export class ChecksView implements View {
   }
 
   dispose(): void {
-    this.lazy.dispose();
+    this.lazy.clear();
   }
 }

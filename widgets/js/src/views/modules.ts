@@ -1,5 +1,6 @@
 // The tree of modules, with the size of each.
 
+import { getOrMake } from "../base/caches";
 import { h, reveal, setSelected } from "../base/dom";
 import { keys } from "../base/keys";
 import { grouped } from "../base/text";
@@ -23,12 +24,12 @@ interface Module {
 
 export class ModulesView implements View {
   readonly element: HTMLElement;
+  private readonly lazy: LazyRows;
   private readonly root: Module = { path: "", label: "", depth: -1, nodes: [], children: [] };
   private readonly modules = new Map<string, Module>();
   private readonly open = new Set([this.root]);
   private readonly drawn = new Map<Module, HTMLElement>();
   private shown: Module[] = [];
-  private lazy?: LazyRows;
   private overlay?: Overlay;
 
   constructor(private readonly host: Host) {
@@ -62,15 +63,17 @@ export class ModulesView implements View {
       },
     });
     this.element = h("div", { class: "modules scroll", role: "tree", "aria-label": "Modules", tabindex: 0, onkeydown });
+    this.lazy = new LazyRows(this.element, ROW_HEIGHT, () => this.update(false));
     this.draw();
   }
 
   private child(parent: Module, label: string): Module {
     const path = parent.path ? `${parent.path}.${label}` : label;
-    const module = this.modules.get(path) ?? { path, label, depth: parent.depth + 1, nodes: [], children: [], parent };
-    if (!this.modules.has(path)) parent.children.push(module);
-    this.modules.set(path, module);
-    return module;
+    return getOrMake(this.modules, path, () => {
+      const module = { path, label, depth: parent.depth + 1, nodes: [], children: [], parent };
+      parent.children.push(module);
+      return module;
+    });
   }
 
   private current(): Module | undefined {
@@ -100,25 +103,16 @@ export class ModulesView implements View {
       this.toggle(module, !isOpen);
     };
     const onclick = () => host.pick({ kind: "module", path: module.path }, this);
+    const arrow = isOpen !== undefined && (isOpen ? "▾" : "▸");
+    const heat = overlay?.module ? overlay.module(module.path) : overlay?.nodes(host.report.stages[0], module.nodes);
+    const item = { role: "treeitem", "aria-level": module.depth + 1, "aria-expanded": isOpen };
     const element = h(
       "div",
-      {
-        class: "module",
-        role: "treeitem",
-        "aria-level": module.depth + 1,
-        "aria-expanded": isOpen,
-        title: module.path,
-        onclick,
-      },
-      h(
-        "span",
-        { class: "twisty", style: `--depth: ${module.depth}`, onclick: toggle },
-        isOpen !== undefined && (isOpen ? "▾" : "▸"),
-      ),
+      { class: "module", ...item, title: module.path, onclick },
+      h("span", { class: "twisty", style: `--depth: ${module.depth}`, onclick: toggle }, arrow),
       h("code", {}, module.label),
       h("span", { class: "hint ops", title: "Ops" }, grouped(module.nodes.length)),
-      overlay &&
-        heatCell(overlay.module ? overlay.module(module.path) : overlay.nodes(host.report.stages[0], module.nodes)),
+      overlay && heatCell(heat),
     );
     this.drawn.set(module, element);
     return element;
@@ -130,10 +124,7 @@ export class ModulesView implements View {
     this.shown = below(this.root);
     this.overlay = this.host.overlay;
     this.drawn.clear();
-    this.lazy?.dispose();
-    this.lazy = new LazyRows(this.element, ROW_HEIGHT, () => this.update(false));
-    const rows = (first: number, end: number) => this.shown.slice(first, end).map((module) => this.row(module));
-    this.element.replaceChildren(...this.lazy.rows(this, 0, this.shown.length, rows));
+    this.element.replaceChildren(...this.lazy.list(this.shown, (module) => this.row(module)));
   }
 
   update(scroll: boolean): void {
@@ -141,7 +132,7 @@ export class ModulesView implements View {
     const opened = this.open.size;
     for (let module = current?.parent; scroll && module; module = module.parent) this.open.add(module);
     if (this.open.size > opened || this.overlay !== this.host.overlay) this.draw();
-    if (scroll && current) this.lazy?.ensure(this, this.shown.indexOf(current));
+    if (scroll && current) this.lazy.ensure(this.shown.indexOf(current));
     const selected = this.host.selection.nodes(this.host.report.stages[0]);
     for (const [module, element] of this.drawn) {
       setSelected(element, module === current);
@@ -151,6 +142,6 @@ export class ModulesView implements View {
   }
 
   dispose(): void {
-    this.lazy?.dispose();
+    this.lazy.clear();
   }
 }

@@ -7,14 +7,14 @@ import { failureOf } from "../report/report";
 
 const MOST_UNDER_A_LINE = 2;
 
-export function remarksOf({ report, remarks }: Host): LineRemark[] {
+export function remarksOf({ report, features }: Host): LineRemark[] {
   const [error, { findings }] = [failureOf(report), report];
   const all = findings.map(({ kind, severity, message, stack: [frame] }) => {
     return { frame, tone: severity, title: kind, message };
   });
   const isSaid = all.some(({ tone, frame }) => tone === "error" && frame === error?.stack[0]);
   if (error && !isSaid) all.unshift({ frame: error.stack[0], tone: "error", title: "error", message: error.message });
-  return [...all, ...remarks].filter(({ frame }) => report.frames[frame]);
+  return [...all, ...features.remarks].filter(({ frame }) => report.frames[frame]);
 }
 
 /** A line that ran many times may have the same said of each run, which is shown once. */

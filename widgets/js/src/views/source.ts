@@ -7,8 +7,8 @@ import { count } from "../base/text";
 import type { Host, LineRemark, Overlay, View } from "../kit/feature";
 import { heatCell } from "../kit/heat";
 import { LazyRows } from "../kit/lazy";
-import { framesByDepth, framesOnLine, type Line as Place } from "../report/origins";
-import { failureOf, type Frame, type Report } from "../report/report";
+import { framesByDepth, framesOnLine, keyOfLine, lineKey } from "../report/origins";
+import { failureOf, type FrameRecord, type Line, type Report } from "../report/report";
 import { paint, type Span, type Token, tokenize } from "./python";
 import { remarkList, remarksOf } from "./remarks";
 import { entryLine, sourceOrder, type Stretch, stretches } from "./stretches";
@@ -16,7 +16,7 @@ import { entryLine, sourceOrder, type Stretch, stretches } from "./stretches";
 const PARSED_WHOLE = 1000; // a longer file is parsed a block at a time
 const LINE_HEIGHT = 19;
 
-interface Row extends Place {
+interface Row extends Line {
   element: HTMLElement;
   code: HTMLElement;
   tokens: Token[];
@@ -25,21 +25,19 @@ interface Row extends Place {
   overlay?: Overlay;
 }
 
-const key = ({ source, line }: Place) => source * 2 ** 26 + line;
-
 export class SourceView implements View {
   readonly element: HTMLElement;
-  private readonly rows = new Map<number, Row>();
+  private readonly lazy: LazyRows;
+  private readonly rows = new Map<string, Row>();
   /** The frames that start on each line. */
-  private linked = new Map<number, number[]>();
+  private linked = new Map<string, number[]>();
   /** The lines that have any, as they are shown. */
-  private order: Place[] = [];
-  private remarks = new Map<number, LineRemark[]>();
+  private order: Line[] = [];
+  private remarks = new Map<string, LineRemark[]>();
   private folds: (Stretch & { source: number; element: HTMLElement })[] = [];
-  private lazy?: LazyRows;
-  /** What the view was drawn from, and the objects that this was last worked out from. */
+  /** What the view was drawn from, and the report that this was last worked out from. */
   private drawn = "";
-  private seen?: { report: Report; remarks: LineRemark[] };
+  private report?: Report;
   private hasScrolled = false;
 
   constructor(private readonly host: Host) {
@@ -51,6 +49,7 @@ export class SourceView implements View {
     });
     const attributes = { class: "source scroll", role: "listbox", "aria-label": "Source", tabindex: 0 };
     this.element = h("div", { ...attributes, onkeydown });
+    this.lazy = new LazyRows(this.element, LINE_HEIGHT, () => this.update(false));
   }
 
   /** Draws anew if there is something new to say. The line under the pointer, or else the top one, stays where it is. */
@@ -67,19 +66,18 @@ export class SourceView implements View {
       rows.filter((row) => top(row) >= edge).sort((a, b) => top(a) - top(b))[0];
     const anchorTop = anchor && top(anchor);
 
-    this.linked = groupBy(report.frames.keys(), (frame) => key(report.frames[frame]));
-    this.remarks = groupBy(remarks, ({ frame }) => key(report.frames[frame]));
+    this.linked = groupBy(report.frames.keys(), (frame) => lineKey(report, frame));
+    this.remarks = groupBy(remarks, ({ frame }) => lineKey(report, frame));
     [this.order, this.folds] = [[], []];
     this.rows.clear();
-    this.lazy?.dispose();
-    const lazy = (this.lazy = new LazyRows(this.element, LINE_HEIGHT, () => this.update(false)));
-    this.element.replaceChildren(...sourceOrder(report).map((source) => this.section(source, lazy)));
+    this.lazy.clear();
+    this.element.replaceChildren(...sourceOrder(report).map((source) => this.section(source)));
     const moved = anchor && this.drawRow(anchor);
     this.paintRows();
     if (moved) this.element.scrollTop += top(moved) - anchorTop;
   }
 
-  private section(source: number, lazy: LazyRows): HTMLElement {
+  private section(source: number): HTMLElement {
     const { report } = this.host;
     const { label, path, lines } = report.sources[source];
     const used = [...new Set(report.frames.flatMap((frame) => (frame.source === source ? [frame.line] : [])))];
@@ -93,7 +91,8 @@ export class SourceView implements View {
       return [h("div", { class: "block" }, ...rows.flat())];
     };
     const parts = stretches(lines, used).flatMap((stretch) => {
-      const [rows, size] = [() => lazy.rows(source, stretch.first, stretch.end, draw), stretch.end - stretch.first];
+      const rows = () => this.lazy.rows(stretch.first, stretch.end, draw, source);
+      const size = stretch.end - stretch.first;
       if (stretch.kind === "shown") return rows();
       if (stretch.kind === "missing") return [h("div", { class: "missing" }, `${count(size, "line")} missing`)];
       const onclick = () => {
@@ -108,97 +107,77 @@ export class SourceView implements View {
     return h("section", {}, h("h3", { title: path }, label), h("div", { class: "lines" }, ...parts));
   }
 
-  private row(place: Place, given: Token[] = []): HTMLElement[] {
+  private row(place: Line, given: Token[] = []): HTMLElement[] {
     const { report } = this.host;
-    const frames = this.linked.get(key(place));
+    const frames = this.linked.get(keyOfLine(place));
     const text = report.sources[place.source].lines[place.line - 1];
     const absent = `text missing, in ${report.frames[frames?.[0] ?? 0]?.function}`;
     const tokens: Token[] = text == null ? [[absent, "tok-comment"]] : given;
     const indent: Span = [0, text ? text.length - text.trimStart().length : 0, "indent"];
     const code = h("code", { style: `--indent: ${indent[1]}ch` }, ...paint(tokens, [indent]));
     const onclick = (event: MouseEvent) => this.click(place, Number((event.target as HTMLElement).dataset.column));
-    const element = h(
-      "div",
-      {
-        class: frames ? "line linked" : "line",
-        role: "option",
-        "data-source": place.source,
-        "data-line": place.line,
-        "aria-selected": false,
-        onclick,
-      },
-      h("span", { class: "number" }, String(place.line)),
-      code,
-    );
-    this.rows.set(key(place), { ...place, element, code, tokens, indent, spans: "" });
-    const remarks = this.remarks.get(key(place));
+    const option = { role: "option", "data-source": place.source, "data-line": place.line, "aria-selected": false };
+    const number = h("span", { class: "number" }, String(place.line));
+    const element = h("div", { class: frames ? "line linked" : "line", ...option, onclick }, number, code);
+    this.rows.set(keyOfLine(place), { ...place, element, code, tokens, indent, spans: "" });
+    const remarks = this.remarks.get(keyOfLine(place));
     return remarks ? [element, remarkList(remarks)] : [element];
   }
 
   /** Unfolds and draws a line, unless it has been. */
-  private drawRow(place: Place): Row | undefined {
+  private drawRow(place: Line): Row | undefined {
     const { source, line } = place;
     this.folds.find((fold) => fold.source === source && fold.first <= line && line < fold.end)?.element.click();
-    this.lazy?.ensure(source, line);
-    return this.rows.get(key(place));
-  }
-
-  /** The line that the selection was made on, if it was made here. */
-  private current(): Place | undefined {
-    const { pick } = this.host.selection;
-    return pick?.kind === "line" ? pick : pick?.kind === "expression" ? this.host.report.frames[pick.frame] : undefined;
+    this.lazy.ensure(line, source);
+    return this.rows.get(keyOfLine(place));
   }
 
   /** A click takes a line. Another on the same line takes the smallest expression under the pointer. */
-  private click(place: Place, column: number): void {
+  private click(place: Line, column: number): void {
     const { frames } = this.host.report;
-    const width = ({ line, end_line, column, end_column }: Frame) => (end_line === line ? end_column : 1e9) - column;
-    const [current, starting] = [this.current(), this.linked.get(key(place)) ?? []];
+    const width = ({ line, end_line, column, end_column }: FrameRecord) =>
+      (end_line === line ? end_column : 1e9) - column;
+    const [current, starting] = [this.host.selection.line, this.linked.get(keyOfLine(place)) ?? []];
     const [frame] = starting
       .filter((each) => frames[each].column <= column && column < frames[each].column + width(frames[each]))
       .sort((a, b) => width(frames[a]) - width(frames[b]));
-    const narrows = current && key(current) === key(place) && frame !== undefined && starting.length > 1;
+    const narrows = current && keyOfLine(current) === keyOfLine(place) && frame !== undefined && starting.length > 1;
     this.host.pick(narrows ? { kind: "expression", frame } : { kind: "line", ...place }, this);
   }
 
   private move(step: number): void {
-    const from = this.current() ?? this.marks().selected.values().next().value;
-    const place = this.order[(from ? this.order.findIndex((each) => key(each) === key(from)) : -1) + step];
+    const from = this.host.selection.line ?? this.marks().selected.values().next().value;
+    const place = this.order[(from ? this.order.findIndex((each) => keyOfLine(each) === keyOfLine(from)) : -1) + step];
     if (place) this.host.pick({ kind: "line", ...place });
   }
 
   /** Goes round the line's expressions, and the whole line. */
   private narrow(step: number): void {
-    const [place, { pick }] = [this.current(), this.host.selection];
+    const { report, selection } = this.host;
+    const { line: place, pick } = selection;
     if (!place) return;
-    const frames = framesOnLine(this.host.report, place.source, place.line);
+    const frames = framesOnLine(report, place);
     const position = pick?.kind === "expression" ? frames.indexOf(pick.frame) : frames.length;
     const frame = frames[(position + step + frames.length + 1) % (frames.length + 1)];
-    this.host.pick(
-      frame === undefined ? { kind: "line", source: place.source, line: place.line } : { kind: "expression", frame },
-      this,
-    );
+    const { source, line } = place;
+    this.host.pick(frame === undefined ? { kind: "line", source, line } : { kind: "expression", frame }, this);
   }
 
   private marks() {
     const { report, selection } = this.host;
     const { pick } = selection;
-    const [own = new Set<number>(), ...callers] = framesByDepth(report, selection.calls, selection.frames);
-    const outer = new Set(callers.flatMap((depth) => [...depth]));
-    const places = (frames: Set<number>) =>
-      new Map<number, Place>([...frames].map((frame) => [key(report.frames[frame]), report.frames[frame]]));
-    if (pick?.kind !== "line") return { selected: places(own), callers: places(outer), underlined: own };
-    return {
-      selected: new Map<number, Place>([[key(pick), pick]]),
-      callers: places(outer),
-      underlined: new Set<number>(),
-    };
+    const [own = new Set<number>(), ...outer] = framesByDepth(report, selection.calls, selection.frames);
+    const byKey = (lines: Line[]) => new Map(lines.map((line) => [keyOfLine(line), line]));
+    const linesOf = (frames: Set<number>) => [...frames].map((frame) => report.frames[frame]);
+    const callers = byKey(outer.flatMap(linesOf));
+    if (pick?.kind === "line") return { selected: byKey([pick]), callers, underlined: new Set<number>() };
+    return { selected: byKey(linesOf(own)), callers, underlined: own };
   }
 
   update(scroll: boolean): void {
-    const { report, remarks } = this.host;
-    if (this.seen?.report !== report || this.seen.remarks !== remarks) this.redraw();
-    this.seen = { report, remarks };
+    const { report } = this.host;
+    if (this.report !== report) this.redraw();
+    this.report = report;
     const marks = this.marks();
     const fault = report.frames[failureOf(report)?.stack[0] ?? -1];
     const entry = () => (this.hasScrolled ? undefined : entryLine(report));
@@ -227,12 +206,12 @@ export class SourceView implements View {
       row.spans = String(spans);
       if (row.overlay === overlay) continue;
       if (row.overlay) row.element.firstChild?.remove();
-      if (overlay) row.element.prepend(heatCell(frames.length ? overlay.line(row.source, row.line) : undefined));
+      if (overlay) row.element.prepend(heatCell(frames.length ? overlay.line(row) : undefined));
       row.overlay = overlay;
     }
   }
 
   dispose(): void {
-    this.lazy?.dispose();
+    this.lazy.clear();
   }
 }

@@ -2,8 +2,7 @@
 
 import { groupBy } from "../base/lists";
 import { smallest, sum } from "../base/totalling";
-import type { Line } from "../report/origins";
-import type { Report } from "../report/report";
+import type { Line, Report } from "../report/report";
 
 const CONTEXT = 4;
 const SHORTEST_FOLD = 12;

@@ -1,7 +1,7 @@
 // A stage's text, or the lines that a pass changed. Only the lines in view are in the page.
 
 import { h } from "../base/dom";
-import { keys } from "../base/keys";
+import { arrows } from "../base/keys";
 import { shorten } from "../base/text";
 import { largest } from "../base/totalling";
 import type { Host, View } from "../kit/feature";
@@ -50,7 +50,7 @@ export class TextView implements View {
     private readonly listing: Listing,
   ) {
     this.lines = listing.before ? changedLines(listing) : wholeText(listing);
-    const onkeydown = keys({ ArrowUp: () => this.move(-1), ArrowDown: () => this.move(1) });
+    const onkeydown = arrows((step) => this.move(step));
     const attributes = { class: "text scroll", role: "listbox", "aria-label": listing.stage.name, tabindex: 0 };
     this.element = h("div", { ...attributes, onscroll: () => this.draw(), onkeydown }, this.sheet);
     const longest = largest(this.lines.map((line) => line.text.length));
@@ -61,7 +61,7 @@ export class TextView implements View {
   }
 
   private row(line: TextLine): HTMLElement {
-    const { node, number, sign, rule, other, hidden } = line;
+    const { node, number, change, rule, other, hidden } = line;
     if (hidden) {
       const onclick = () => {
         this.lines = this.lines.flatMap((each) => (each === line ? hidden : each));
@@ -75,12 +75,11 @@ export class TextView implements View {
       "aria-selected": this.selected.has(node),
       onclick: () => this.host.pick(pickOf(this.listing, node), this),
     };
-    const change = sign === SIGNS.added ? "added" : sign && "removed";
     return h(
       "div",
       { class: `line ${link ? "linked" : ""} ${change ?? ""} ${other === undefined ? "" : "edited"}`, ...link },
       h("span", { class: "number" }, String((number ?? 0) + 1)),
-      !!this.listing.before && h("span", { class: "rule", title: rule }, sign && `${sign} ${rule ?? ""}`),
+      !!this.listing.before && h("span", { class: "rule", title: rule }, change && `${SIGNS[change]} ${rule ?? ""}`),
       other === undefined ? h("code", {}, ...highlight(shorten(line.text, LONGEST_LINE))) : marked(line.text, other),
     );
   }

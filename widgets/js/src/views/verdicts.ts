@@ -1,16 +1,13 @@
 // One check in full: its constraints as a tree, beside the op's table of dtypes.
 
 import { h, prose } from "../base/dom";
-import type { Check, DtypeTable, Report } from "../report/report";
+import type { CheckRecord, DtypeTable, Report } from "../report/report";
 
 const HEADINGS = { all: "all of", any: "one of", not: "not", if: "if" };
 
 export function mark(passed: boolean): HTMLElement {
-  return h(
-    "span",
-    { class: `mark ${passed ? "passed" : "failed"}`, role: "img", "aria-label": passed ? "passed" : "failed" },
-    passed ? "✓" : "✗",
-  );
+  const outcome = passed ? "passed" : "failed";
+  return h("span", { class: `mark ${outcome}`, role: "img", "aria-label": outcome }, passed ? "✓" : "✗");
 }
 
 /** A clause that is only a condition is neither right nor wrong, so it says "yes" or "no". */
@@ -22,24 +19,17 @@ function clause(report: Report, index: number, isCondition = false, prefix = "")
     const branch = report.verdicts[verdict.clauses[0]].passed ? "then" : "else";
     return clause(report, each, onlyAsks, verdict.kind === "if" && position ? branch : "");
   });
-  const isLeaf = verdict.kind === "test" || !children.length;
-  return h(
-    "li",
+  const heading = verdict.kind !== "test" && children.length > 0 && HEADINGS[verdict.kind];
+  const said = h(
+    "span",
     {},
-    h(
-      "div",
-      { class: !verdict.passed && !isCondition && isLeaf ? "clause broken" : "clause" },
-      isCondition ? h("span", { class: "answer" }, verdict.passed ? "yes" : "no") : mark(verdict.passed),
-      h(
-        "span",
-        {},
-        prefix && h("i", {}, `${prefix} `),
-        verdict.kind === "test" || isLeaf ? h("code", {}, verdict.text) : h("i", {}, HEADINGS[verdict.kind]),
-        values.length > 0 && h("span", { class: "values" }, values.join(", ")),
-      ),
-    ),
-    !isLeaf && h("ul", {}, ...children),
+    prefix && h("i", {}, `${prefix} `),
+    heading ? h("i", {}, heading) : h("code", {}, verdict.text),
+    values.length > 0 && h("span", { class: "values" }, values.join(", ")),
   );
+  const sign = isCondition ? h("span", { class: "answer" }, verdict.passed ? "yes" : "no") : mark(verdict.passed);
+  const style = !verdict.passed && !isCondition && !heading ? "clause broken" : "clause";
+  return h("li", {}, h("div", { class: style }, sign, said), heading && h("ul", {}, ...children));
 }
 
 function short(dtype: string): string {
@@ -54,13 +44,10 @@ function dtypeTable({ axes, cells, actual }: DtypeTable): HTMLElement {
     const drawn = (axes[across] ?? []).map((option, column) => {
       const result = cells[row * axes[across].length + column] ?? null;
       const isActual = option === actual[across] && (!down || label === actual[down]);
-      const title = `${down ? `${label} and ` : ""}${option}: ${result === null ? "refused" : result || "accepted"}${isActual ? " (this call)" : ""}`;
+      const outcome = result === null ? "refused" : "accepted";
+      const title = `${down ? `${label} and ` : ""}${option}: ${result || outcome}${isActual ? " (this call)" : ""}`;
       const text = result === null ? (isActual ? "✗" : "·") : short(result.split(",")[0]) || "✓";
-      return h(
-        "td",
-        { class: result === null ? "refused" : "accepted", title, "aria-current": isActual || undefined },
-        text,
-      );
+      return h("td", { class: outcome, title, "aria-current": isActual || undefined }, text);
     });
     return h("tr", {}, h("th", { scope: "row" }, short(label)), ...drawn);
   });
@@ -74,7 +61,7 @@ function dtypeTable({ axes, cells, actual }: DtypeTable): HTMLElement {
   );
 }
 
-export function details(report: Report, check: Check): HTMLElement {
+export function details(report: Report, check: CheckRecord): HTMLElement {
   const table = report.dtype_tables[check.table ?? -1];
   const tree = (term: string, verdict: number | null) =>
     verdict === null ? [] : [h("dt", {}, term), h("dd", {}, h("ul", {}, clause(report, verdict)))];
