@@ -25,22 +25,18 @@ function mount(model: Model, el: HTMLElement, ended: AbortSignal) {
   return { container, listen };
 }
 
-function renderComparison(model: Model, el: HTMLElement): () => void {
-  const ended = new AbortController();
-  const view = new ComparisonView(mount(model, el, ended.signal).container);
+function renderComparison(model: Model, el: HTMLElement, ended: AbortSignal): void {
+  const view = new ComparisonView(mount(model, el, ended).container);
+  ended.addEventListener("abort", () => view.dispose());
   void view.show(model.get("_compared") as PackedReport[]);
-  return () => {
-    ended.abort();
-    view.dispose();
-  };
 }
 
-function renderExplorer(model: Model, el: HTMLElement, kernel: Kernel): () => void {
-  const ended = new AbortController();
-  const { container, listen } = mount(model, el, ended.signal);
+function renderExplorer(model: Model, el: HTMLElement, ended: AbortSignal, kernel: Kernel): void {
+  const { container, listen } = mount(model, el, ended);
   const explorer = new Explorer(container, { request: kernel.request.bind(kernel), picked: () => sendSelection() });
+  ended.addEventListener("abort", () => explorer.dispose());
   if (kernel.gone.aborted) explorer.loseKernel();
-  kernel.gone.addEventListener("abort", () => explorer.loseKernel(), { signal: ended.signal });
+  kernel.gone.addEventListener("abort", () => explorer.loseKernel(), { signal: ended });
   announceFocus(container);
   let isShown = false;
   let agreed = "null"; // the selection that the explorer and the trait last had in common
@@ -65,7 +61,7 @@ function renderExplorer(model: Model, el: HTMLElement, kernel: Kernel): () => vo
   const assembler = new Assembler(
     (name) => model.get(`_${name}`) as DataView<ArrayBuffer>,
     async (report, isComplete) => {
-      if (ended.signal.aborted) return;
+      if (ended.aborted) return;
       await explorer.show(report, isComplete);
       isShown = true;
       takeState();
@@ -75,11 +71,6 @@ function renderExplorer(model: Model, el: HTMLElement, kernel: Kernel): () => vo
   listen("change:_parts", load);
   for (const name of ["_tasks", "selection"]) listen(`change:${name}`, takeState);
   load();
-
-  return () => {
-    ended.abort();
-    explorer.dispose();
-  };
 }
 
 /** It is called once for each widget, whose views then share one watch on the kernel. */
@@ -90,7 +81,11 @@ export default function widget() {
       kernel = model.get("_compared") ? undefined : new Kernel(model);
       return () => kernel?.dispose();
     },
-    render: ({ model, el }: { model: Model; el: HTMLElement }) =>
-      kernel ? renderExplorer(model, el, kernel) : renderComparison(model, el),
+    render({ model, el }: { model: Model; el: HTMLElement }) {
+      const ended = new AbortController();
+      if (kernel) renderExplorer(model, el, ended.signal, kernel);
+      else renderComparison(model, el, ended.signal);
+      return () => ended.abort();
+    },
   };
 }

@@ -2,7 +2,7 @@
 
 import { h, reveal, setSelected } from "../base/dom";
 import { duration } from "../base/figures";
-import { keys } from "../base/keys";
+import { arrows } from "../base/keys";
 import { groupBy } from "../base/lists";
 import { grouped } from "../base/text";
 import { expandable } from "../kit/chips";
@@ -25,7 +25,7 @@ export class ChangesView implements View {
       h("h3", { role: "presentation" }, TITLES[direction], h("span", { class: "faint" }, grouped(listed.length))),
       ...expandable(listed, MOST_AT_FIRST, (change) => this.row(change)),
     ]);
-    const onkeydown = keys({ ArrowUp: () => this.move(-1), ArrowDown: () => this.move(1) });
+    const onkeydown = arrows((step) => this.move(step));
     this.element = h(
       "div",
       { class: "changes scroll", role: "listbox", "aria-label": "Changes", tabindex: 0, onkeydown },

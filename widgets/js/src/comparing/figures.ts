@@ -1,9 +1,10 @@
 // The table at the top of a comparison: a row of figures for each build.
 
 import { type Child, h } from "../base/dom";
-import { duration, percent, size } from "../base/figures";
+import { duration, percent, relativeError, size } from "../base/figures";
 import { grouped } from "../base/text";
 import { sum } from "../base/totalling";
+import { swatch } from "../kit/chips";
 import { colorOf } from "../overview/precision";
 import type { Build } from "./build";
 
@@ -21,8 +22,8 @@ function layerTime({ report }: Build): number | undefined {
 }
 
 const COLUMNS: Column[] = [
-  { title: "latency", value: ({ report }) => report.timing?.latency?.median, text: (ms) => duration(ms) },
-  { title: "sum of layers", value: layerTime, text: (ms) => duration(ms) },
+  { title: "latency", value: ({ report }) => report.timing?.latency?.median, text: duration },
+  { title: "sum of layers", value: layerTime, text: duration },
   { title: "layers", value: ({ stage }) => stage.size, text: grouped },
   { title: "weights", value: ({ stage }) => stage.memory?.weights, text: size },
   { title: "activations", value: ({ stage }) => stage.memory?.activations, text: size },
@@ -38,16 +39,10 @@ function change(before: number | undefined, after: number): Child {
 function precisions({ report }: Build): Child[] {
   const known = report.overview?.precisions.filter(({ dtype }) => dtype) ?? [];
   const weights = known.map((each) => (known.some(({ flops }) => flops) ? each.flops : each.layers));
-  return known.map(
-    ({ dtype }, index) =>
-      weights[index] > 0 &&
-      h(
-        "span",
-        { class: "share" },
-        h("i", { class: "swatch", style: `background: ${colorOf(dtype)}` }),
-        `${dtype} ${percent(weights[index], sum(weights))}`,
-      ),
-  );
+  return known.map(({ dtype }, index) => {
+    const text = `${dtype} ${percent(weights[index], sum(weights))}`;
+    return weights[index] > 0 && h("span", { class: "share" }, swatch(colorOf(dtype)), text);
+  });
 }
 
 export function figures(builds: Build[], error: number | null): HTMLElement {
@@ -74,5 +69,5 @@ export function figures(builds: Build[], error: number | null): HTMLElement {
 }
 
 function errorText(error: number): string {
-  return error >= 1 ? "100% or more" : `${Number((100 * error).toPrecision(2))}%`;
+  return error >= 1 ? "100% or more" : relativeError(error);
 }

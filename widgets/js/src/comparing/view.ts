@@ -10,14 +10,14 @@ import { Layouter } from "../graph/layout";
 import { GraphView } from "../graph/view";
 import { chip, expandable } from "../kit/chips";
 import type { View } from "../kit/feature";
-import { ViewSlot } from "../kit/slot";
 import { PRECISION } from "../overview/precision";
 import { listing } from "../report/listing";
 import { Assembler } from "../report/parts";
-import type { ComparisonRecord, Report } from "../report/report";
+import type { ChangeRecord, ComparisonRecord, Report } from "../report/report";
 import type { Pick } from "../report/selection";
 import { featureStyles } from "../shell/features";
 import { holdFocus, markWhileEngaged } from "../shell/focus";
+import { Side } from "../shell/side";
 import { splitter } from "../shell/splitter";
 import { styles } from "../styles";
 import { SourceView } from "../views/source";
@@ -28,6 +28,8 @@ import { figures, LETTERS } from "./figures";
 
 /** A report's packed parts, by name. Those of the first report include the comparison. */
 export type PackedReport = Record<string, BufferSource>;
+
+type Compared = Report & { comparison: ComparisonRecord };
 
 const MOST_CHIPS = 8;
 const NO_OVERLAY = "plain";
@@ -50,8 +52,7 @@ export class ComparisonView {
   private comparison!: ComparisonRecord;
   private builds: Build[] = [];
   private graphs: View[] = [];
-  private source?: View;
-  private left!: ViewSlot;
+  private left?: Side;
   /** For each build, the group of each of its layers. */
   private groupOfLayer: Map<number, number>[] = [];
   private selectedGroups = new Set<number>();
@@ -66,36 +67,30 @@ export class ComparisonView {
   async show(packed: PackedReport[]): Promise<void> {
     const [reports] = await Promise.all([Promise.all(packed.map(assembled)), this.layouter.worker]);
     if (this.ended.signal.aborted) return;
-    const { groups, verdict, notes, error } = (this.comparison = (reports[0] as Report & Sections).comparison);
+    const { groups, verdict, notes, error } = (this.comparison = (reports[0] as Compared).comparison);
     this.builds = reports.map((report) => new Build(report, (build, pick, from) => this.picked(build, pick, from)));
     this.groupOfLayer = (["a", "b"] as const).map(
       (side) => new Map(groups.flatMap((group, index) => group[side].map((layer) => [layer, index]))),
     );
     this.graphs = this.builds.map((build) => new GraphView(build, listing(build.stage), this.layouter));
-    const [left, overlays] = [this.leftColumn(), this.overlayChoice()];
+    this.left = this.leftColumn();
+    const left = this.left.element;
     const said = h("p", { title: notes.join("\n") }, !!verdict && h("b", {}, `${verdict} `), notes.join(" "));
     this.root.append(
       h("div", { class: "summary" }, figures(this.builds, error)),
-      h("div", { class: "heading-row" }, said, overlays),
+      h("div", { class: "heading-row" }, said, this.overlayChoice()),
       h("main", {}, left, splitter(left), h("div", { class: "panes" }, this.column(0), this.column(1))),
     );
     this.update();
   }
 
-  private leftColumn(): HTMLElement {
+  private leftColumn(): Side {
     const quoted = this.builds.findLast(({ report }) => report.sources.length);
-    const changes = new ChangesView(
-      this.comparison.changes,
-      () => this.selectedGroups,
-      (change) => this.selectGroups(change.groups),
-    );
-    this.source = quoted && new SourceView(quoted);
-    const body = h("div", { class: "body" });
-    this.left = new ViewSlot(quoted ?? this.builds[0], body);
-    this.left.show(changes);
-    const open = (name: string) => this.left.show(name === "Source" && this.source ? this.source : changes);
-    const heading = quoted ? choice("Left column", ["Changes", "Source"], "Changes", open) : h("h2", {}, "Changes");
-    return h("section", { class: "column side" }, h("div", { class: "heading-row" }, heading), body);
+    const choose = (change: ChangeRecord) => this.selectGroups(change.groups);
+    const views = new Map<string, () => View>();
+    views.set("Changes", () => new ChangesView(this.comparison.changes, () => this.selectedGroups, choose));
+    if (quoted) views.set("Source", () => new SourceView(quoted));
+    return new Side(quoted ?? this.builds[0], views);
   }
 
   /** It offers the overlays that both builds have and that describe an engine, and starts with the best of them. */
@@ -113,15 +108,11 @@ export class ComparisonView {
 
   private column(side: number): HTMLElement {
     const { summary } = this.builds[side].stage;
+    const letter = h("b", { class: "letter" }, LETTERS[side]);
     return h(
       "section",
       { class: "column pane", "aria-label": `Engine ${LETTERS[side]}` },
-      h(
-        "div",
-        { class: "heading-row" },
-        h("b", { class: "letter" }, LETTERS[side]),
-        h("p", { title: summary }, summary),
-      ),
+      h("div", { class: "heading-row" }, letter, h("p", { title: summary }, summary)),
       h("div", { class: "body" }, this.graphs[side].element),
       this.details[side],
     );
@@ -148,22 +139,19 @@ export class ComparisonView {
   }
 
   private update(scrolls: (view: View) => boolean = () => true): void {
-    for (const view of [...this.graphs, this.left.view]) view?.update(scrolls(view));
-    this.builds.forEach((build, side) => {
-      this.details[side].replaceChildren(...h("div", {}, ...this.selectedLayers(build)).childNodes);
-    });
+    for (const view of [...this.graphs, this.left?.view]) view?.update(scrolls(view));
+    this.builds.forEach((build, side) => this.details[side].replaceChildren(...this.selectedLayers(build)));
   }
 
-  private selectedLayers(build: Build): Child[] {
+  private selectedLayers(build: Build): Node[] {
     const [{ stage, report }, layers] = [build, build.selectedLayers];
     if (!layers.length) {
       const hasPick = this.builds.some(({ selection }) => selection.pick);
-      return [
-        h("p", { class: "hint" }, hasPick ? "No layer here does that work." : "Select a change, a layer or a line."),
-      ];
+      const text = hasPick ? "No layer here does that work." : "Select a change, a layer or a line.";
+      return [h("p", { class: "hint" }, text)];
     }
     const times = report.timing?.layers?.ms;
-    const timeOf = (nodes: number[]) => times && duration(sum(nodes.map((node) => times[node] ?? 0)));
+    const timeOf = (nodes: number[]) => times && duration(sum(nodes.map((node) => times[node])));
     const alike = groupBy(layers, (layer) => `${stage.nodes[layer].label} ${stage.nodes[layer].precision}`);
     const chips = expandable([...alike.values()], MOST_CHIPS, (nodes) => {
       const { label, precision } = stage.nodes[nodes[0]];
@@ -175,10 +163,6 @@ export class ComparisonView {
 
   dispose(): void {
     this.ended.abort();
-    for (const each of [...this.graphs, this.source, this.layouter]) each?.dispose?.();
+    for (const each of [...this.graphs, this.left, this.layouter]) each?.dispose?.();
   }
-}
-
-interface Sections {
-  comparison: ComparisonRecord;
 }

@@ -1,45 +1,32 @@
 // Converting to a narrower dtype: the button, the result, and marks on the lines that stayed in float32.
 
+import { cached } from "../base/caches";
 import { grouped } from "../base/text";
-import type { Feature, Host, Offer, Panel } from "../kit/feature";
-import { stageNamed } from "../report/report";
+import type { Feature, Host } from "../kit/feature";
+import { readyStage } from "../report/report";
 import styles from "./converting.css";
 import { keptRemarks } from "./kept";
-import { CONVERT, ConversionPanel } from "./panel";
+import { ConversionPanel, CONVERT } from "./panel";
 
-/** The panel follows the report by itself, so that it outlasts the request that it made. */
-function lasting(host: Host): { panel: Panel; offer: Offer } {
-  const view = new ConversionPanel(host);
-  const panel = {
-    name: CONVERT,
-    get figure() {
-      const { conversion } = host.report;
-      return conversion ? `${grouped(conversion.kept.length)} kept` : "";
-    },
-    view: () => view,
-  };
-  const accept = () => {
-    host.open(CONVERT);
-    view.convert("float16");
-  };
-  return { panel, offer: { label: "Convert to float16", accept } };
-}
-
-const made = new WeakMap<Host, ReturnType<typeof lasting>>();
+/** It follows the report by itself, so that it outlasts the request that it made. */
+const view = cached((host: Host) => new ConversionPanel(host));
 
 export const converting: Feature = {
   sections: ["conversion", "convertible", "overview"],
   styles,
   parts(host) {
     const { report } = host;
-    if (!report.conversion && !(report.convertible && stageNamed(report, "network")?.status === "ready")) return {};
-    const own = made.get(host) ?? lasting(host);
-    made.set(host, own);
+    const { conversion } = report;
+    if (!conversion && !(report.convertible && readyStage(report, "network"))) return {};
+    const accept = () => {
+      host.open(CONVERT);
+      view(host).convert("float16");
+    };
     const [commonest] = report.overview?.precisions ?? [];
     return {
-      panels: [own.panel],
-      offers: commonest?.dtype === "float32" && !report.conversion ? [own.offer] : [],
-      remarks: keptRemarks(report, report.conversion?.kept ?? []),
+      panels: [{ name: CONVERT, figure: conversion ? `${grouped(conversion.kept.length)} kept` : "", view }],
+      offers: commonest?.dtype === "float32" && !conversion ? [{ label: "Convert to float16", accept }] : [],
+      remarks: keptRemarks(report, conversion?.kept ?? []),
     };
   },
 };

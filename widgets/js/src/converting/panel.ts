@@ -1,12 +1,12 @@
 // The panel that converts the model, and says what came of it.
 
 import { type Child, h, prose } from "../base/dom";
-import { percent } from "../base/figures";
+import { percent, relativeError } from "../base/figures";
 import { groupBy, positions } from "../base/lists";
 import { count, grouped } from "../base/text";
-import { expandable } from "../kit/chips";
+import { expandable, tile } from "../kit/chips";
 import type { Host, View } from "../kit/feature";
-import { type ConversionRecord, type KeptRecord, place } from "../report/report";
+import { type ConversionRecord, type KeptRecord, place, textOfLine } from "../report/report";
 import { byLine } from "./kept";
 
 export const CONVERT = "convert";
@@ -18,10 +18,6 @@ const MOST_REASONS = 3;
 const ABOUT =
   "Converting runs the examples, and leaves in float32 only what must stay there for every output to be within 1% of the original.";
 const USE = 'The result is `x.converted`, where `x` is this exploration. Save it with `x.converted.save("half.onnx")`.';
-
-function errorText(error: number): string {
-  return `${Number((100 * error).toPrecision(2))}%`;
-}
 
 export class ConversionPanel implements View {
   readonly element = h("div", { class: "conversion scroll", tabindex: -1 });
@@ -77,18 +73,17 @@ export class ConversionPanel implements View {
 
   private describe(record: ConversionRecord) {
     const { dtype, tolerance, error, errors, share, note, kept, is_result, engine_error } = record;
-    const figure = (value: string, label: string) => h("div", {}, h("b", {}, value), h("span", {}, label));
-    const outputs = Object.entries(errors).map(([name, each]) => `${name} ${errorText(each)}`);
+    const outputs = Object.entries(errors).map(([name, each]) => `${name} ${relativeError(each)}`);
     const rows = expandable(byLine(this.host.report, kept), MOST_LINES, (group) => this.keptLine(group));
     const summary: Child[] = [
       h("h3", {}, record.is_unchanged ? `No node was converted to ${dtype}` : `Converted to ${dtype}`),
       h(
         "div",
         { class: "tiles" },
-        figure(errorText(error), `error, of ${errorText(tolerance)} allowed`),
-        engine_error !== undefined && figure(errorText(engine_error), "error of the engine"),
-        share !== null && figure(percent(share, 1), `of the products' FLOPs in ${dtype}`),
-        figure(grouped(kept.length), `${kept.length === 1 ? "op" : "ops"} kept in float32`),
+        tile(relativeError(error), `error, of ${relativeError(tolerance)} allowed`),
+        engine_error !== undefined && tile(relativeError(engine_error), "error of the engine"),
+        share !== null && tile(percent(share, 1), `of the products' FLOPs in ${dtype}`),
+        tile(grouped(kept.length), `${kept.length === 1 ? "op" : "ops"} kept in float32`),
       ),
       outputs.length > 1 && h("p", { class: "hint" }, `By output: ${outputs.join(", ")}.`),
       h("p", { class: "hint" }, ...prose(note)),
@@ -103,7 +98,7 @@ export class ConversionPanel implements View {
     const { report } = host;
     const [frame] = group[0].stack;
     const found = report.frames[frame];
-    const text = found && report.sources[found.source].lines[found.line - 1]?.trim();
+    const text = found && textOfLine(report, found);
     const select = (kept: KeptRecord[]) => {
       // The converted model has the kept nodes themselves, and the original has the nodes that they came from.
       const [names, origins] = [new Set(kept.map(({ name }) => name)), new Set(kept.flatMap((each) => each.origins))];
@@ -114,24 +109,22 @@ export class ConversionPanel implements View {
       host.pick({ kind: "nodes", stage: first.name, nodes, title: "kept in float32" });
     };
     const alike = [...groupBy(group, ({ op, reason }) => `${op} ${reason}`).values()];
-    const reasons = expandable(alike, MOST_REASONS, (same) =>
-      h(
-        "button",
-        { class: "reason", title: same.map(({ name }) => name).join(", "), onclick: () => select(same) },
-        h("b", {}, same[0].op, same.length > 1 && ` ×${same.length}`),
-        " ",
-        same[0].reason,
-      ),
-    );
+    const reasons = expandable(alike, MOST_REASONS, (same) => {
+      const [{ op, reason }] = same;
+      const attributes = {
+        class: "reason",
+        title: same.map(({ name }) => name).join(", "),
+        onclick: () => select(same),
+      };
+      return h("button", attributes, h("b", {}, op, same.length > 1 && ` ×${same.length}`), " ", reason);
+    });
+    const code = h("code", {}, text || (found ? place(report, frame) : group[0].name));
+    const where = [text && place(report, frame), group.length > 1 && count(group.length, "op")].filter(Boolean);
     const heading = h(
       "button",
       { class: "where", onclick: () => select(group) },
-      h("code", {}, text || (found ? place(report, frame) : group[0].name)),
-      h(
-        "small",
-        {},
-        [text && place(report, frame), group.length > 1 && count(group.length, "op")].filter(Boolean).join(" · "),
-      ),
+      code,
+      h("small", {}, where.join(" · ")),
     );
     return h("div", { class: "kept" }, heading, ...reasons);
   }

@@ -2,7 +2,7 @@
 
 import { h, prose } from "../base/dom";
 
-export interface Paragraph {
+interface Paragraph {
   text: string;
   isQuoted: boolean;
 }

@@ -1,7 +1,7 @@
 // The first screen's styles, and the overlay of precision. The shell opens the screen itself, before any feature.
 
 import type { Feature } from "../kit/feature";
-import { stageNamed } from "../report/report";
+import { readyStage } from "../report/report";
 import styles from "./overview.css";
 import { precisionOverlay } from "./precision";
 
@@ -9,8 +9,8 @@ export const overview: Feature = {
   sections: ["overview"],
   styles,
   parts({ report }) {
-    const [engine, totals] = [stageNamed(report, "engine"), report.overview?.precisions ?? []];
-    const isKnown = engine?.status === "ready" && totals.some(({ dtype }) => dtype);
+    const [engine, totals] = [readyStage(report, "engine"), report.overview?.precisions ?? []];
+    const isKnown = engine && totals.some(({ dtype }) => dtype);
     return { overlays: isKnown ? [precisionOverlay(report, engine, totals)] : [] };
   },
 };

@@ -5,10 +5,10 @@ import { amount, duration, percent, size } from "../base/figures";
 import { positions } from "../base/lists";
 import { count, grouped } from "../base/text";
 import { sum } from "../base/totalling";
-import { chip, nodeChips } from "../kit/chips";
+import { action, chip, nodeChips, swatch, tile } from "../kit/chips";
 import { CHECKS, type Host } from "../kit/feature";
 import { paragraphs } from "../kit/messages";
-import { excerpt, failureOf, place, type Stage, stageNamed, stageTitle } from "../report/report";
+import { excerpt, failureOf, isPass, place, readyStage, type Stage, stageTitle } from "../report/report";
 import { colorOf, PRECISION } from "./precision";
 
 const MOST_FAULTY = 6;
@@ -55,11 +55,8 @@ export function outcome(host: Host): HTMLElement {
   const summary = h("p", { class: "hint" }, last.summary);
   if (last.status === "ready" || last.status === "loading") {
     if (last.name !== "engine") return verdict("", `Lowered as far as the ${stageTitle(last)} stage`, summary);
-    return verdict(
-      "built",
-      last.target ? `✓ Built for ${last.target}` : "✓ Built, for a GPU that is not recorded",
-      summary,
-    );
+    const title = last.target ? `✓ Built for ${last.target}` : "✓ Built, for a GPU that is not recorded";
+    return verdict("built", title, summary);
   }
   if (stages.some(({ status }) => status === "cancelled")) return verdict("", "The build was cancelled", summary);
   if (last.status === "building" && host.live) return verdict("working", "Building the engine…");
@@ -68,43 +65,32 @@ export function outcome(host: Host): HTMLElement {
   return verdict("", host.live ? "The engine has not been built yet" : "This was saved before the engine was built");
 }
 
-function figure(value: string | false | undefined, label: string, about: string, onclick?: () => void): Child {
-  if (!value) return undefined;
-  return h(onclick ? "button" : "div", { title: about, onclick }, h("b", {}, value), h("span", {}, label));
-}
-
 /** The engine's size, memory and time. While there is no engine, the sizes of the stages that there are. */
 export function figures(host: Host): HTMLElement {
   const { report } = host;
-  const engine = stageNamed(report, "engine");
-  if (engine?.status !== "ready") {
-    const made = report.stages.filter(({ name, status }) => status === "ready" && !name.includes(":"));
-    const sizes = made.map(({ name, size }) => figure(grouped(size), `ops in ${name}`, "", () => host.open(name)));
+  const engine = readyStage(report, "engine");
+  if (!engine) {
+    const made = report.stages.filter((stage) => stage.status === "ready" && !isPass(stage));
+    const sizes = made.map(({ name, size }) => tile(grouped(size), `ops in ${name}`, "", () => host.open(name)));
     return h("section", { class: "tiles" }, ...sizes);
   }
-  const { memory } = engine;
+  const { memory, size: layers } = engine;
   const { timing, overview, conversion } = report;
   const [latency, costs] = [timing?.latency, overview?.costs];
   const flops = sum(overview?.precisions.map((each) => each.flops) ?? []);
-  const showProfile = () => host.open("profile");
+  const opens = (tab: string) => () => host.open(tab);
   return h(
     "section",
     { class: "tiles" },
-    figure(engine.size > 0 && grouped(engine.size), engine.size === 1 ? "layer" : "layers", "Open the engine", () =>
-      host.open(engine.name),
-    ),
-    figure(memory ? size(memory.weights) : undefined, "weights", "As TensorRT states it"),
-    figure(
-      memory ? size(memory.activations) : undefined,
-      "activations",
-      "For one execution context, at the largest shapes",
-    ),
-    figure(flops > 0 && amount(flops, "FLOP"), "of work", "Counted from the shapes, not measured", showProfile),
+    layers > 0 && tile(grouped(layers), layers === 1 ? "layer" : "layers", "Open the engine", opens(engine.name)),
+    memory && tile(size(memory.weights), "weights", "As TensorRT states it"),
+    memory && tile(size(memory.activations), "activations", "For one execution context, at the largest shapes"),
+    flops > 0 && tile(amount(flops, "FLOP"), "of work", "Counted from the shapes, not measured", opens("profile")),
     conversion?.is_result &&
-      figure(percent(conversion.error, 1), `error in ${conversion.dtype}`, conversion.note, () => host.open("convert")),
+      tile(percent(conversion.error, 1), `error in ${conversion.dtype}`, conversion.note, opens("convert")),
     latency
-      ? figure(duration(latency.median), "median latency", latency.source, showProfile)
-      : figure(costs?.measure === "time" && duration(costs.total), "in all layers", costs?.source ?? "", showProfile),
+      ? tile(duration(latency.median), "median latency", latency.source, opens("profile"))
+      : costs?.measure === "time" && tile(duration(costs.total), "in all layers", costs.source, opens("profile")),
   );
 }
 
@@ -113,11 +99,10 @@ export function precisions(host: Host, engine: Stage): Child {
   const totals = host.report.overview?.precisions ?? [];
   if (!totals.some(({ dtype }) => dtype)) return undefined;
   const flops = sum(totals.map((each) => each.flops));
-  const segments = totals.map((each) =>
-    h("i", {
-      style: `flex-grow: ${flops ? (1000 * each.flops) / flops : each.layers}; background: ${colorOf(each.dtype)}`,
-    }),
-  );
+  const segments = totals.map((each) => {
+    const length = flops ? (1000 * each.flops) / flops : each.layers;
+    return h("i", { style: `flex-grow: ${length}; background: ${colorOf(each.dtype)}` });
+  });
   const shown = totals.filter(({ dtype, flops: part }) => dtype || part);
   const entries = shown.map(({ dtype, layers, flops: part }) => {
     const title = dtype ?? "not known";
@@ -130,25 +115,14 @@ export function precisions(host: Host, engine: Stage): Child {
     return h(
       "button",
       { class: "entry", onclick, title: flops ? amount(part, "FLOP") : undefined },
-      h("i", { class: "swatch", style: `background: ${colorOf(dtype)}` }),
+      swatch(colorOf(dtype)),
       h("b", {}, title),
       part > 0 && h("span", {}, percent(part, flops)),
       hint(count(layers, "layer")),
     );
   });
-  const offers = host.features.offers.map(({ label, accept }) =>
-    h("button", { class: "action", onclick: accept }, label),
-  );
-  return h(
-    "section",
-    { class: "precisions" },
-    h(
-      "h3",
-      {},
-      "Precision",
-      h("small", {}, flops ? "share of the FLOPs" : "share of the layers"),
-      h("span", { class: "stack", "aria-hidden": true }, ...segments),
-    ),
-    h("div", { class: "entries" }, ...entries, ...offers),
-  );
+  const offers = host.features.offers.map(({ label, accept }) => action(label, accept));
+  const stack = h("span", { class: "stack", "aria-hidden": true }, ...segments);
+  const heading = h("h3", {}, "Precision", h("small", {}, `share of the ${flops ? "FLOPs" : "layers"}`), stack);
+  return h("section", { class: "precisions" }, heading, h("div", { class: "entries" }, ...entries, ...offers));
 }

@@ -1,11 +1,12 @@
 // The precision in which the engine computes, as an overlay.
 
+import { getOrMake } from "../base/caches";
 import { percent } from "../base/figures";
 import { groupBy } from "../base/lists";
 import { sum } from "../base/totalling";
 import type { Heat, Overlay } from "../kit/feature";
 import { innermostLine, keyOfLine } from "../report/origins";
-import { type Overview, type Report, shortDtype, type Stage } from "../report/report";
+import { type PrecisionTotal, type Report, shortDtype, type Stage, type StageNode } from "../report/report";
 
 export const PRECISION = "precision";
 
@@ -23,7 +24,7 @@ export function colorOf(dtype: string | null | undefined): string {
 }
 
 /** The colour is that of the precision with most FLOPs, and the text names the two with most. */
-function heatOf(engine: Stage, layers: Iterable<number>): Heat | undefined {
+function heatOf(engine: Stage, layers: number[] = []): Heat | undefined {
   const nodes = [...new Set(layers)].map((layer) => engine.nodes[layer]).filter((node) => node?.precision);
   const ranked = [...groupBy(nodes, (node) => node.precision as string)]
     .map(([dtype, group]) => ({ dtype, weight: sum(group.map((node) => 1 + (node.flops ?? 0))) }))
@@ -33,17 +34,16 @@ function heatOf(engine: Stage, layers: Iterable<number>): Heat | undefined {
   return { level: LEVEL, color: colorOf(ranked[0].dtype), text: names.join("+") + (ranked.length > 2 ? "…" : "") };
 }
 
-export function precisionOverlay(report: Report, engine: Stage, totals: Overview["precisions"]): Overlay {
-  const links = engine.nodes.flatMap(({ origins, role }, layer) =>
-    role === "op" ? origins.map((origin) => ({ origin, layer })) : [],
-  );
-  const byOrigin = groupBy(links, ({ origin }) => origin);
-  const byLine = groupBy(links, ({ origin }) => innermostLine(report, report.origins[origin]));
-  const heat = (found: typeof links = []) =>
-    heatOf(
-      engine,
-      found.map(({ layer }) => layer),
-    );
+export function precisionOverlay(report: Report, engine: Stage, totals: PrecisionTotal[]): Overlay {
+  const layersOfOrigin = new Map<number, number[]>();
+  const layersOfLine = new Map<string | undefined, number[]>();
+  engine.nodes.forEach(({ origins, role }, layer) => {
+    for (const origin of role === "op" ? origins : []) {
+      getOrMake(layersOfOrigin, origin, () => []).push(layer);
+      getOrMake(layersOfLine, innermostLine(report, report.origins[origin]), () => []).push(layer);
+    }
+  });
+  const layersOf = ({ origins }: StageNode) => origins.flatMap((origin) => layersOfOrigin.get(origin) ?? []);
   const flops = sum(totals.map((each) => each.flops));
   const key = totals.flatMap(({ dtype, flops: part }) =>
     dtype ? [{ color: colorOf(dtype), text: part ? `${dtype} ${percent(part, flops)}` : dtype }] : [],
@@ -53,9 +53,7 @@ export function precisionOverlay(report: Report, engine: Stage, totals: Overview
     key,
     legend: `${flops ? "Shares of the FLOPs. " : ""}A line or an op has the precision of the layers that it became.`,
     nodes: (stage, nodes) =>
-      stage === engine
-        ? heatOf(engine, nodes)
-        : heat(nodes.flatMap((node) => stage.nodes[node].origins).flatMap((origin) => byOrigin.get(origin) ?? [])),
-    line: (line) => heat(byLine.get(keyOfLine(line))),
+      heatOf(engine, stage === engine ? nodes : nodes.flatMap((node) => layersOf(stage.nodes[node]))),
+    line: (line) => heatOf(engine, layersOfLine.get(keyOfLine(line))),
   };
 }

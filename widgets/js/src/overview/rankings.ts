@@ -6,22 +6,28 @@ import { positions } from "../base/lists";
 import { count } from "../base/text";
 import { expandable } from "../kit/chips";
 import type { Host } from "../kit/feature";
-import { type Costs, place, type Report, type Stage, stageNamed } from "../report/report";
-import { isInside, type Pick } from "../report/selection";
+import {
+  type Costs,
+  type FindingRecord,
+  place,
+  placeOfLine,
+  type Report,
+  type Stage,
+  textOfLine,
+} from "../report/report";
+import { isInside, type Pick, pickOfFinding } from "../report/selection";
 
 const MOST_FINDINGS = 3;
 const MOST_COSTS = 5;
 
-function findingRow(host: Host, finding: Report["findings"][number]): HTMLElement {
+function findingRow(host: Host, finding: FindingRecord): HTMLElement {
   const { report } = host;
-  const { kind, severity, message, stack, node } = finding;
-  const stage = stageNamed(report, finding.stage ?? "");
+  const { kind, severity, message, stack } = finding;
   const onclick = () => {
-    if (node != null && stage?.nodes[node]) {
-      host.showStage(stage.name);
-      host.pick({ kind: "node", stage: stage.name, node });
-    } else if (stack.length) host.pick({ kind: "expression", frame: stack[0] });
-    else host.open("findings");
+    const pick = pickOfFinding(report, finding);
+    if (!pick) return host.open("findings");
+    if (pick.kind === "node") host.showStage(pick.stage);
+    host.pick(pick);
   };
   return h(
     "button",
@@ -78,16 +84,16 @@ function callsWithin({ calls }: Report, modules: string[], title: string): Pick 
 
 /** The lines, modules and kinds of layer that cost most. Single layers follow if they were timed, or have no owners. */
 export function costliest(host: Host, engine: Stage): Child[] {
-  const { sources, overview } = host.report;
-  const costs = overview?.costs;
+  const { report } = host;
+  const costs = report.overview?.costs;
   if (!costs?.total) return [];
   const lines = costs.lines.map(({ source, line, ...cost }): Cost => {
-    const [text, where] = [sources[source].lines[line - 1]?.trim(), `${sources[source].label}:${line}`];
+    const [text, where] = [textOfLine(report, { source, line }), placeOfLine(report, { source, line })];
     return { ...cost, label: text || where, detail: text ? where : "", pick: () => ({ kind: "line", source, line }) };
   });
   const modules = costs.modules.map(({ path, modules, ...cost }): Cost => {
     if (modules.length === 1) return { ...cost, label: path, detail: "", pick: () => ({ kind: "module", path }) };
-    return { ...cost, label: path, detail: `×${modules.length}`, pick: () => callsWithin(host.report, modules, path) };
+    return { ...cost, label: path, detail: `×${modules.length}`, pick: () => callsWithin(report, modules, path) };
   });
   const kinds = costs.kinds.map(({ label, layers, value }): Cost => {
     const nodes = () => positions(engine.nodes, (node) => node.role !== "input" && node.label === label);
@@ -98,9 +104,8 @@ export function costliest(host: Host, engine: Stage): Child[] {
     const layer = engine.nodes[node];
     if (!layer) return []; // while another build's parts are arriving
     const pick = (): Pick => ({ kind: "node", stage: engine.name, node });
-    return [
-      { value, label: layer.label, detail: layer.module || (layer.name === layer.label ? "" : layer.name), pick },
-    ];
+    const detail = layer.module || (layer.name === layer.label ? "" : layer.name);
+    return [{ value, label: layer.label, detail, pick }];
   });
   const isLinked = lines.length + modules.length > 0;
   const notes = [

@@ -2,7 +2,7 @@
 
 import { type Child, h, prose } from "../base/dom";
 import type { Host, View } from "../kit/feature";
-import { type Report, stageNamed } from "../report/report";
+import { readyStage, type Report } from "../report/report";
 import { figures, outcome, precisions } from "./outcome";
 import { costliest, findings } from "./rankings";
 
@@ -31,14 +31,10 @@ export class OverviewView implements View {
   }
 
   update(): void {
-    if (this.report !== this.host.report) this.draw();
-  }
-
-  private draw(): void {
     const { host } = this;
+    if (this.report === host.report) return;
     this.report = host.report;
-    const found = stageNamed(host.report, "engine");
-    const engine = found?.status === "ready" ? found : undefined;
+    const engine = readyStage(host.report, "engine");
     const sections = [
       outcome(host),
       figures(host),

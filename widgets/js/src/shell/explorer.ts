@@ -15,7 +15,7 @@ import { holdFocus, markWhileEngaged } from "./focus";
 import { Inspector } from "./inspector";
 import { Pane } from "./pane";
 import type { PaneState, Shell } from "./shell";
-import { Side, sideModes } from "./side";
+import { Side, sideViews } from "./side";
 import { splitter } from "./splitter";
 import { Status } from "./status";
 import { Tabs } from "./tabs";
@@ -156,10 +156,10 @@ export class Explorer implements Shell {
   }
 
   private refreshSide(): void {
-    const modes = sideModes(this.report);
-    if (modes.length <= (this.side?.modes.length ?? 0)) return;
+    const views = sideViews(this);
+    if (views.size <= (this.side?.makers.size ?? 0)) return;
     this.side?.dispose();
-    this.side = new Side(this, modes);
+    this.side = new Side(this, views);
     this.main.prepend(this.side.element, splitter(this.side.element));
     if (this.active) this.side.view?.update(true);
   }
