@@ -7,10 +7,12 @@ import numpy as np
 import pytest
 
 import tripscope
+from exports import rows, write
 from loop_models import TIMES, explore_loops, exported_loop, line_of
 from onnx_models import model_of
-from support import run_code
+from support import ROOT, run_code
 from tripscope import tp
+from trtexec_models import digits
 
 pytest.importorskip("browser")
 from browser import expect, leave_overview, notebook_of, open_tab, selected_nodes, source_line
@@ -226,23 +228,49 @@ def test_a_failed_build_offers_its_script(page, tmp_path):
     assert download.value.path().read_text() == x.bisect().script
 
 
+def test_a_failed_build_of_version_1_is_among_the_findings(page, tmp_path):
+    explorer = opened(page, tripscope.open(ROOT / "tests/fixtures/reports/v1-crashed.json"), tmp_path)
+    expect(explorer.get_by_role("tab", name="findings")).to_contain_text("✗ 1")
+    open_tab(explorer, "findings")
+    finding = explorer.get_by_role("listbox", name="Findings").get_by_role("option")
+    expect(finding).to_contain_text("crashed")
+    finding.click()
+    expect(explorer.locator("[data-line][aria-selected=true]")).to_have_class(re.compile("faulty"))
+
+
+def execute(page, code):
+    kernel = "jupyterapp.shell.currentWidget.sessionContext.session.kernel"
+    assert page.evaluate(f"async code => (await {kernel}.requestExecute({{code}}).done).content.status", code) == "ok"
+
+
+def test_a_layers_breakpoint_goes_when_another_build_is_attached(lab, page, tmp_path):
+    model = digits(tmp_path / "digits.onnx")
+    regions = ["{ForeignNode[node_conv2d...node_max_pool2d_1]}", "{ForeignNode[node_view...ONNXTRT_castHelper]}"]
+    profile = write(tmp_path / "profile.json", rows(regions, [8.0, 1.0]))
+    cell = f"import tripscope\nx = tripscope.open({str(model)!r})\nx"
+    lab.run_notebook(page, notebook_of(tmp_path / "attach.ipynb", cell))
+    explorer = page.locator(".tripscope")
+    expect(explorer.get_by_role("tab", name="layers")).to_be_visible()
+    open_tab(explorer, "engine")
+    explorer.locator(".box[data-node]").last.click()
+    page.keyboard.press("b")
+    breakpoints = explorer.get_by_role("button", name="Breakpoints")
+    expect(breakpoints).to_have_text("1")
+    execute(page, f"x.attach({str(profile)!r})")
+    expect(explorer.get_by_label("Overlay")).to_have_value("time", timeout=20_000)
+    expect(breakpoints).to_have_text("")
+
+
 def test_with_a_kernel_examples_come_and_go_and_elements_are_fetched(lab, page, tmp_path):
     cells = [
         f"import numpy as np, tripscope\nfrom tripscope import tp\n{CODE}",
         "x = tripscope.explore(Model(), tp.InputInfo([3, 20, 30], tp.float16))\nx",
     ]
-
-    def execute(code):
-        kernel = "jupyterapp.shell.currentWidget.sessionContext.session.kernel"
-        assert (
-            page.evaluate(f"async code => (await {kernel}.requestExecute({{code}}).done).content.status", code) == "ok"
-        )
-
     lab.run_notebook(page, notebook_of(tmp_path / "live.ipynb", *cells))
     explorer = page.locator(".tripscope")
     open_tab(explorer, "values")
     expect(explorer.locator(".dbg-values")).to_contain_text("x.examples = [x]")
-    execute("a = np.zeros((3, 20, 30), np.float16); a[2, 15, 21] = 600; x.examples = [a]")
+    execute(page, "a = np.zeros((3, 20, 30), np.float16); a[2, 15, 21] = 600; x.examples = [a]")
     expect(explorer.locator(".dbg-values")).to_contain_text("Select a line")
     page.keyboard.press("c")
     table = explorer.get_by_role("table", name="Elements")
@@ -256,14 +284,14 @@ def test_with_a_kernel_examples_come_and_go_and_elements_are_fetched(lab, page, 
     explorer.get_by_label("Rows").select_option(index=0)
     expect(table.locator("tr")).to_have_count(4)
 
-    execute("x.debug('network').step()")
+    execute(page, "x.debug('network').step()")
     expect(explorer.locator(".pipeline .active")).to_have_attribute("data-stage", "network")
     open_tab(explorer, "values")
     expect(explorer.locator(".dbg-values")).to_contain_text(re.compile(r"network.*zero1,799"))
     open_tab(explorer, "findings")
     explorer.get_by_role("button", name="Compare the stages").click()
     expect(explorer.locator(".dbg-findings")).to_contain_text("These stages agree")
-    execute("x.examples = {'x': None}")
+    execute(page, "x.examples = {'x': None}")
     expect(explorer.get_by_role("tab", name="precision")).to_have_count(0)
     expect(explorer.locator(".dbg-findings")).to_contain_text("There are no example values")
 
@@ -276,8 +304,7 @@ def test_a_weights_range_agrees_with_its_table_and_keys_outlive_each_step(lab, p
     lab.run_notebook(page, notebook_of(tmp_path / "weights.ipynb", *cells))
     explorer = leave_overview(page.locator(".tripscope"))
     open_tab(explorer, "values")
-    kernel = "jupyterapp.shell.currentWidget.sessionContext.session.kernel"
-    page.evaluate(f"code => {kernel}.requestExecute({{code}}).done", "x.debug(everything=True).step()")
+    execute(page, "x.debug(everything=True).step()")
     open_tab(explorer, "values")
     cells = explorer.get_by_role("table", name="Elements").locator("tr").last.locator("td")
     expect(cells).to_have_text(["1.0313", "12346"])

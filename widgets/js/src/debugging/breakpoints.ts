@@ -5,13 +5,14 @@ import { icon } from "../base/icons";
 import { keys } from "../base/keys";
 import { action } from "../kit/chips";
 import type { Host } from "../kit/feature";
-import { placeOfLine, type Stage, stageNamed, stageTitle, textOfLine } from "../report/report";
-import { type Pick, Selection } from "../report/selection";
+import { type Line, placeOfLine, type Stage, stageNamed, stageTitle, textOfLine } from "../report/report";
+import { Selection } from "../report/selection";
 import { redraw } from "./redraw";
 import { endsOfRuns } from "./stepping";
 import { endsOfLine, faultsOf } from "./stops";
 
-type Breakpoint = Extract<Pick, { kind: "line" | "node" }>;
+/** A node has its name too, since its position means nothing once another build has taken the engine's place. */
+type Breakpoint = ({ kind: "line" } & Line) | { kind: "node"; stage: string; node: number; name: string };
 
 export class Breakpoints {
   readonly element: HTMLElement;
@@ -43,9 +44,17 @@ export class Breakpoints {
 
   /** The breakpoint that the selection stands for. */
   private selected(): Breakpoint | undefined {
-    const { pick, line } = this.host.selection;
-    if (pick?.kind === "node") return { kind: "node", stage: pick.stage, node: pick.node };
+    const { pick, picked, line } = this.host.selection;
+    if (pick?.kind === "node" && picked)
+      return { kind: "node", stage: pick.stage, node: pick.node, name: picked.stage.nodes[pick.node].name };
     return line && { kind: "line", source: line.source, line: line.line };
+  }
+
+  /** The breakpoints, without those whose nodes are gone. */
+  private get standing(): Breakpoint[] {
+    return [...this.set.values()].filter(
+      (each) => each.kind === "line" || stageNamed(this.host.report, each.stage)?.nodes[each.node]?.name === each.name,
+    );
   }
 
   toggle(breakpoint = this.selected()): void {
@@ -59,7 +68,7 @@ export class Breakpoints {
   hits(stage: Stage): number[] {
     const { report } = this.host;
     const faults = this.stopsAtFaults ? faultsOf(report, stage) : [];
-    const own = [...this.set.values()].flatMap((each) =>
+    const own = this.standing.flatMap((each) =>
       each.kind === "line"
         ? endsOfLine(report, stage, each)
         : endsOfRuns(stage, new Selection(report, each).list(stage)),
@@ -71,20 +80,19 @@ export class Breakpoints {
     const { report } = this.host;
     if (breakpoint.kind === "line") return [placeOfLine(report, breakpoint), textOfLine(report, breakpoint)];
     const stage = stageNamed(report, breakpoint.stage) as Stage;
-    const { name, kind } = stage.nodes[breakpoint.node];
-    return [name, `${kind} in ${stageTitle(stage)}`];
+    return [breakpoint.name, `${stage.nodes[breakpoint.node].kind} in ${stageTitle(stage)}`];
   }
 
   private rule(breakpoint: Breakpoint): string {
     if (breakpoint.kind === "line") {
       return `[data-source="${breakpoint.source}"][data-line="${breakpoint.line}"] { --breakpoint: var(--bad); }`;
     }
-    const [stage, name] = [breakpoint.stage, this.describe(breakpoint)[0]].map((each) => CSS.escape(each));
+    const [stage, name] = [breakpoint.stage, breakpoint.name].map((each) => CSS.escape(each));
     return `[role="tabpanel"][aria-label="${stage}"] [data-node="${name}"] { --breakpoint: var(--bad); }`;
   }
 
   draw(): void {
-    const all = [...this.set.values()];
+    const all = this.standing;
     const rules = all.map((each) => this.rule(each)).join("\n");
     if (this.marks.textContent !== rules) this.marks.textContent = rules;
     this.opener.replaceChildren(h("i", { class: all.length ? "set" : "" }), String(all.length || ""));
