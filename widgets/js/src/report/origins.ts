@@ -6,12 +6,19 @@ import type { CallRecord, Line, Report, StageNode } from "./report";
 
 type Tables = Pick<Report, "sources" | "frames" | "calls" | "origins">;
 
+function hasSameEnd(first: string, second: string): boolean {
+  const [path, other] = [first, second].map((each) => `/${each}`.replaceAll("\\", "/"));
+  return path.endsWith(other) || other.endsWith(path);
+}
+
 /**
  * Chooses among the sources that `file` names, by their path or their label, or among all if there is no `file`.
  * The choice is the first source in which an expression starts on the line, and else the first in which one spans it.
  */
 export function sourceOfLine({ sources, frames }: Tables, line: number, file?: string): number | undefined {
-  const named = positions(sources, ({ path, label }) => file === undefined || file === path || file === label);
+  let named = positions(sources, ({ path, label }) => file === undefined || file === path || file === label);
+  // A saved report has only the end of each path.
+  if (file && !named.length) named = positions(sources, ({ path }) => hasSameEnd(path, file));
   const starting = new Set(frames.filter((frame) => frame.line === line).map((frame) => frame.source));
   const spanning = new Set(
     frames.filter((each) => each.line < line && line <= each.end_line).map((each) => each.source),
