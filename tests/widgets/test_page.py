@@ -226,6 +226,22 @@ def test_a_page_without_source_still_links_lines(show):
     expect(explorer.locator(".source")).not_to_contain_text("tp.")
 
 
+SPOIL_THE_FIRST_LAYOUT = """
+const post = Worker.prototype.postMessage;
+Worker.prototype.postMessage = function (message) {
+  post.call(this, message.id ? message : { ...message, dot: "{" });
+};"""
+
+
+def test_a_layout_that_failed_does_not_stop_the_next(show, page):
+    page.add_init_script(SPOIL_THE_FIRST_LAYOUT)
+    explorer = show(explore(CODE, VECTOR), stage="trace")
+    expect(explorer.locator(".graph")).to_contain_text("could not be laid out")
+    explorer.get_by_role("checkbox", name="constants").check()
+    expect(explorer.locator(".box", has_text="sin")).to_be_visible(timeout=10_000)
+    expect(explorer.locator(".graph")).not_to_contain_text("could not be laid out")
+
+
 def test_nothing_in_the_viewers_code_can_end_its_element():
     assert not re.search("</script|<!--", (BUNDLES / "page.js").read_text("utf-8"), re.IGNORECASE)
 

@@ -118,6 +118,18 @@ def test_the_table_sorts_filters_and_follows_the_keyboard(show, page, tmp_path):
     expect(explorer.locator(".bar-row")).to_contain_text("2 of 5 layers, 625 µs")
 
 
+def test_the_filter_takes_a_slash_and_a_dtype_matches_no_other(show, page, tmp_path):
+    half, brain = [tensor("half", [8], "Half")], [tensor("brain", [8], "BFloat16")]
+    layers = [layer("/a/Abs", "Unary", half, [tensor("x", [8])]), layer("/b/Abs", "Unary", brain, brain)]
+    explorer = show(open_written(tmp_path, {"Layers": layers}), "layers")
+    order, field = explorer.locator("[role=gridcell].order"), explorer.get_by_label("Filter the layers")
+    for words, expected in [("/b/", "2"), ("f16", "1"), ("bfloat16", "2")]:
+        field.clear()
+        page.keyboard.type(words)
+        expect(field).to_have_value(words, timeout=5000)
+        expect(order).to_have_text([expected], timeout=5000)
+
+
 def test_names_keep_their_room_in_the_table_and_the_tree_of_a_narrow_window(show, page, tmp_path):
     explorer = show(open_written(tmp_path, small_graph(), SMALL_MS), "layers")
     explorer.get_by_role("tab", name="engine").click(modifiers=["Shift"])

@@ -19,6 +19,10 @@ test("shortened text is no longer than its limit", () => {
   assert.deepEqual([shorten("abcd", 4), shorten("abcde", 4)], ["abcd", "abc…"]);
 });
 
+test("shortened text ends with a whole character", () => {
+  assert.deepEqual([shorten("a𝛼𝛽c", 4), shorten("a𝛼𝛽c", 5)], ["a𝛼…", "a𝛼…"]);
+});
+
 test("an index belongs to the list that it follows", () => {
   assert.deepEqual(steps("encoder.layers.0.fc1"), ["encoder", "layers.0", "fc1"]);
   assert.deepEqual(steps(""), []);

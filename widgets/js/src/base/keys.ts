@@ -5,6 +5,11 @@ export function isChord(event: KeyboardEvent): boolean {
   return event.ctrlKey || event.metaKey || event.altKey || (event.shiftKey && event.key === "Enter");
 }
 
+/** Whether the key goes to a field in which the user is writing. */
+export function isTyping({ target }: Event): boolean {
+  return (target as Element).matches("input:not([type='checkbox'], [type='range']), textarea");
+}
+
 /** A key handler for the keys that `actions` names. */
 export function keys(actions: Record<string, (event: KeyboardEvent) => void>) {
   return (event: KeyboardEvent) => {

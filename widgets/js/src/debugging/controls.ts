@@ -2,7 +2,7 @@
 
 import { h } from "../base/dom";
 import { icon } from "../base/icons";
-import { keys } from "../base/keys";
+import { isTyping, keys } from "../base/keys";
 import type { Host, View } from "../kit/feature";
 import type { Stage } from "../report/report";
 import type { Pick } from "../report/selection";
@@ -53,10 +53,8 @@ export class Controls implements View {
     const presses = Object.entries(this.buttons).map(([key, each]) => [key, () => each.click()]);
     const press = keys({ ...Object.fromEntries(presses), r: () => this.run(-1), b: () => this.breakpoints.toggle() });
     const onkeydown = (event: Event) => {
-      const isTyping = (event.target as Element).matches("input:not([type='checkbox'], [type='range']), textarea");
-      if (!isTyping && (event.target === this.strides || !(event.target instanceof HTMLSelectElement))) {
-        press(event as KeyboardEvent);
-      }
+      const isChoosing = event.target instanceof HTMLSelectElement && event.target !== this.strides;
+      if (!isTyping(event) && !isChoosing) press(event as KeyboardEvent);
     };
     const onclick = (event: Event) => {
       const row = (event.target as Element).closest(".linked[data-source] > .number")?.parentElement;

@@ -90,7 +90,11 @@ class ValuesView implements View {
   private readonly summary = h("div");
   private readonly slice: Slice;
   private readonly elements = h("div");
-  private readonly noElements = h("p", { class: "hint" });
+  private readonly noElements = h(
+    "p",
+    { class: "hint" },
+    "The elements need the running model. A report does not hold them.",
+  );
   /** The user's choice among the selection's ops and results. It holds while `pick` is selected. */
   private chosen?: { pick: unknown; stage: unknown; node: number; result: number };
   private drawn: unknown[] = [];
@@ -171,7 +175,6 @@ class ValuesView implements View {
     this.elements.hidden = !tensor;
     this.slice.element.hidden = !live;
     this.noElements.hidden = !this.slice.element.hidden;
-    this.noElements.textContent = `${live ? "The kernel is gone" : "This is a saved report"}. The elements need the running model.`;
     if (!tensor || !live) return this.slice.clear();
     const isFloat = tensor.dtype.includes("float");
     this.slice.show(

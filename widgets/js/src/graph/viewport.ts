@@ -1,6 +1,6 @@
 // Pans and zooms a drawing, in a box that scrolls like any other, with a map of the whole in its corner.
 
-import { drag, h, svg } from "../base/dom";
+import { drag, h, svg, updateChildren } from "../base/dom";
 import { clamp } from "../base/totalling";
 import type { Point, Size } from "./layout";
 
@@ -52,6 +52,7 @@ export class Viewport {
     const scale = Math.min(MAP.width / this.size.width, MAP.height / this.size.height);
     this.sketch.setAttribute("width", String(Math.max(36, this.size.width * scale)));
     this.sketch.setAttribute("height", String(Math.max(24, this.size.height * scale)));
+    updateChildren(this.scroller, [this.canvas]); // a message stands in its place after a layout has failed
     this.resize();
     this.canvas.replaceChildren(...contents);
   }

@@ -1,7 +1,7 @@
 // The top of the overview: whether the model built and for which GPU, or why it did not, and the engine's figures.
 
 import { type Child, h, hint, prose } from "../base/dom";
-import { amount, duration, percent, size } from "../base/figures";
+import { amount, duration, percent, relativeError, size } from "../base/figures";
 import { positions } from "../base/lists";
 import { count, grouped } from "../base/text";
 import { sum } from "../base/totalling";
@@ -87,7 +87,7 @@ export function figures(host: Host): HTMLElement {
     memory && tile(size(memory.activations), "activations", "For one execution context, at the largest shapes"),
     flops > 0 && tile(amount(flops, "FLOP"), "of work", "Counted from the shapes, not measured", opens("profile")),
     conversion?.is_result &&
-      tile(percent(conversion.error, 1), `error in ${conversion.dtype}`, conversion.note, opens("convert")),
+      tile(relativeError(conversion.error), `error in ${conversion.dtype}`, conversion.note, opens("convert")),
     latency
       ? tile(duration(latency.median), "median latency", latency.source, opens("profile"))
       : costs?.measure === "time" && tile(duration(costs.total), "in all layers", costs.source, opens("profile")),

@@ -2,10 +2,12 @@
 
 import { type Report, shortDtype, type Stage, stageNamed, type StageNode, textOfLine } from "./report";
 
-/** A word such as "float16" or "f16", which matches by the dtype of a node's results alone. */
-const DTYPE = /^(?:(?:b?float|u?int|bf|f|i|u)(?:4|8|16|32|64)|bool)$/;
-
 type Test = (node: StageNode) => boolean;
+
+/** A word such as "float16" or "f16" matches by dtype alone, so that it does not find "bf16". */
+export function isDtype(word: string): boolean {
+  return /^(?:(?:b?float|u?int|bf|f|i|u)(?:4|8|16|32|64)|bool)$/.test(word);
+}
 
 function wordsOf(query: string): string[] {
   return query.toLowerCase().split(/\s+/).filter(Boolean);
@@ -31,7 +33,7 @@ function nameTest(report: Report, stage: Stage, word: string): Test {
 }
 
 function wordTest(report: Report, stage: Stage, word: string): Test {
-  if (DTYPE.test(word)) return (node) => node.tensors.some(({ dtype }) => shortDtype(dtype) === shortDtype(word));
+  if (isDtype(word)) return (node) => node.tensors.some(({ dtype }) => shortDtype(dtype) === shortDtype(word));
   const [hasWord, isNamed] = [holds(word), nameTest(report, stage, word)];
   const frames = report.frames.map((frame) => hasWord(textOfLine(report, frame)));
   const calls = report.calls.map(({ name, stack }) => frames[stack[0]] || hasWord(name));

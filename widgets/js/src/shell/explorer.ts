@@ -1,7 +1,7 @@
 // The whole explorer. It knows nothing of Jupyter: give it an element, and then reports.
 
 import { breathe, h } from "../base/dom";
-import { keys } from "../base/keys";
+import { isTyping, keys } from "../base/keys";
 import { Layouter } from "../graph/layout";
 import { chipKinds } from "../kit/chips";
 import { CHECKS, type Overlay, OVERVIEW, type View } from "../kit/feature";
@@ -70,11 +70,14 @@ export class Explorer implements Shell {
     private readonly surroundings: Surroundings,
   ) {
     this.kernel = surroundings.request ? "live" : "none";
-    const onkeydown = keys({
-      Escape: () =>
-        this.selection?.pick ? this.pick(null) : container.parentElement?.closest<HTMLElement>("[tabindex]")?.focus(),
+    const leave = () => container.parentElement?.closest<HTMLElement>("[tabindex]")?.focus();
+    const press = keys({
+      Escape: () => (this.selection?.pick ? this.pick(null) : leave()),
       "/": () => this.toolbar.search.focus(),
     });
+    const onkeydown = (event: KeyboardEvent) => {
+      if (event.key === "Escape" || !isTyping(event)) press(event);
+    };
     const { header, toolbar, main, inspector, status } = this;
     const parts = [header, toolbar.element, main, splitter(inspector.element), inspector.element, status.element];
     this.root = h("div", { class: "explorer", onkeydown }, ...parts);

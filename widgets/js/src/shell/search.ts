@@ -20,7 +20,7 @@ export class Search {
   private cursor = 0;
 
   constructor(private readonly host: Shell) {
-    const act = keys({
+    const onkeydown = keys({
       ArrowDown: () => this.move(1),
       ArrowUp: () => this.move(-1),
       Enter: () => this.choose(this.cursor),
@@ -39,7 +39,7 @@ export class Search {
       oninput: () => this.search(),
       onfocus: () => this.search(),
       onblur: () => this.list.replaceChildren(),
-      onkeydown: (event: KeyboardEvent) => (event.key === "/" ? event.stopPropagation() : act(event)),
+      onkeydown,
     });
     this.list.onmousedown = (event) => event.preventDefault(); // keeps the focus in the field
     this.element = h("div", { class: "search" }, this.input, this.list);

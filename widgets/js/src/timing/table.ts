@@ -9,7 +9,7 @@ import type { Host, View } from "../kit/feature";
 import { LazyRows } from "../kit/lazy";
 import { callOf } from "../report/origins";
 import { place, shortDtype } from "../report/report";
-import { nodeMatcher } from "../report/search";
+import { isDtype, nodeMatcher } from "../report/search";
 import { UNOWNED } from "./bars";
 import { type Cell, csv } from "./csv";
 import type { Measure, Owners } from "./measure";
@@ -138,8 +138,9 @@ export class LayerTable implements View {
     const matchers = words.map((word) => nodeMatcher(report, engine, word));
     const { compare } = new Intl.Collator("en", { numeric: true });
     this.shown = this.entries.filter(({ node, name, kind = UNOWNED, precision = "" }) => {
-      const text = [name, kind, precision].join(" ").toLowerCase();
-      return words.every((word, index) => text.includes(word) || (node !== undefined && matchers[index](layers[node])));
+      const text = `${name} ${kind}`.toLowerCase();
+      const isInRow = (word: string) => (isDtype(word) ? shortDtype(word) === precision : text.includes(word));
+      return words.every((word, index) => isInRow(word) || (node !== undefined && matchers[index](layers[node])));
     });
     this.shown.sort((first, second) => {
       const [a, b] = [column.key(first), column.key(second)];
