@@ -38,7 +38,7 @@ class Codec:
     def type(self, of: dtype, dims: Dims) -> Any:
         found = self._types.get((of, dims))
         if found is None:
-            sizes = "".join(f"{'?' if size is None else size}x" for size in dims)
+            sizes = "".join(f"{'?' if size is None else int(size)}x" for size in dims)
             found = self._types[of, dims] = ir.Type.parse(f"tensor<{sizes}{_ELEMENTS[of]}>")
         return found
 

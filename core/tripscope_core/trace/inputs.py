@@ -25,7 +25,7 @@ class Bounds:
 def _triple(bounds: Sequence[int], what: str, least: int = 0) -> tuple[int, int, int]:
     if len(bounds) != 3:
         raise TripyException(f"{what} must be three ints (min, opt, max), not {bounds!r}.")
-    low, opt, high = bounds
+    low, opt, high = map(int, bounds)
     if not least <= low <= opt <= high <= _LARGEST:
         raise TripyException(f"{what} must satisfy {least} <= min <= opt <= max <= {_LARGEST}, not {tuple(bounds)}.")
     return low, opt, high

@@ -96,3 +96,32 @@ def test_a_numpy_scalar_on_the_left_is_a_number(name):
 def test_a_huge_split_count_is_refused():
     with pytest.raises(tp.TripyException, match="at most 10,000 pieces"):
         tp.split(tp.ones((4,)), 10**9)
+
+
+@pytest.mark.parametrize("diagonal", [2**31 - 1, 2**40, 2**63 - 1, -(2**31), -(2**40)])
+def test_a_far_diagonal_keeps_all_or_nothing(diagonal):
+    ones = tp.ones((2, 3))
+    assert tp.tril(ones, diagonal).tolist() == [[diagonal > 0] * 3] * 2
+    assert tp.triu(ones, diagonal).tolist() == [[diagonal < 0] * 3] * 2
+
+
+@pytest.mark.parametrize(
+    "op",
+    [
+        lambda x, count: tp.repeat(x, count, 0),
+        lambda x, count: tp.var(x, correction=count),
+        lambda x, count: tp.topk(x, count, 0),
+        lambda x, count: tp.maxpool(x, (1, 1), stride=(count, 1)),
+        lambda x, count: tp.avgpool(x, (1, 1), padding=[(0, count), (0, 0)]),
+    ],
+)
+def test_a_count_that_is_no_int32_is_refused(op):
+    with pytest.raises(tp.TripyException, match="must fit an int32, which 4294967297 does not"):
+        op(tp.ones((1, 1, 2, 2)), 2**32 + 1)
+
+
+def test_true_as_a_size_compiles_as_1():
+    linear = tp.Linear(2, True)
+    linear.initialize_dummy_parameters()
+    f = tp.compile(lambda x: tp.topk(linear(x), True, 0)[0], args=[tp.InputInfo([True, 2], tp.float32)])
+    assert f(np.float32([[1, 2]])).tolist() == [[4]]

@@ -37,6 +37,13 @@ def axes_of(dim: int | Sequence[int] | None, rank: int) -> list[int]:
     return axes
 
 
+def as_count(number: int, what: str) -> int:
+    """For an argument that becomes an int32, in which a larger one would wrap around. A bool becomes 0 or 1."""
+    if not -(2**31) <= number < 2**31:
+        raise error(f"{what} must fit an int32, which {number} does not.")
+    return int(number)
+
+
 def require_rank(tensor: Tensor, least: int, what: str = "the input") -> None:
     if tensor.rank < least:
         raise error(f"{what} must have at least {least} dim(s), but it has {tensor.rank}.")

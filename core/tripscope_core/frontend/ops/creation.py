@@ -134,6 +134,7 @@ arange = overloaded("arange", _arange, _arange_from_zero)
 
 def _triangle(tensor: Tensor, diagonal: int, keeps: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
     require_rank(tensor, 2, "the tensor")
+    diagonal = max(-(2**30), min(diagonal, 2**30))  # so that adding a row's index does not overflow an int32
     with because("mask the triangle, by comparing each element's row with its column"):
         rows = iota_like(tensor, -2, int32) + full_like(tensor, diagonal, int32)
         mask, nothing = keeps(rows, iota_like(tensor, -1, int32)), zeros_like(tensor)

@@ -7,7 +7,7 @@ from tripscope_core.base.dtypes import FLOATS, INDICES, bool_, int32
 from tripscope_core.base.origins import because
 from tripscope_core.frontend.constraints import GetReturn, OneOf
 from tripscope_core.frontend.ops.binary import maximum
-from tripscope_core.frontend.ops.common import axes_of, axis_of, error, reshaped
+from tripscope_core.frontend.ops.common import as_count, axes_of, axis_of, error, reshaped
 from tripscope_core.frontend.ops.conversion import cast
 from tripscope_core.frontend.ops.shaping import reshape, squeeze, unsqueeze
 from tripscope_core.frontend.public import INPUT, RESULT, keeps_dtype, public_op
@@ -53,7 +53,7 @@ def var(input: Tensor, dim: Axes = None, keepdim: bool = False, correction: int 
         squares = (input - mean(input, dim, True)) ** 2.0
         total, shape = sum(squares, dim, keepdim), squares.shape
         count = math.prod(shape[axis] for axis in axes_of(dim, input.rank))
-        return total / cast(maximum(count - correction, 0), input.dtype)
+        return total / cast(maximum(count - as_count(correction, "correction"), 0), input.dtype)
 
 
 @keeps_dtype([bool_])
@@ -89,7 +89,7 @@ def _top(prim: p.Prim, input: Tensor, k: int, dim: int) -> tuple[Tensor, Tensor]
 @public_op(OneOf(INPUT, _REDUCIBLE), (RESULT == INPUT) & (GetReturn(1).dtype == int32))
 def topk(input: Tensor, k: int, dim: int) -> tuple[Tensor, Tensor]:
     """The `k` largest elements along `dim`, largest first, and their indices."""
-    return _top(p.TOP_K_MAX, input, k, dim)
+    return _top(p.TOP_K_MAX, input, as_count(k, "k"), dim)
 
 
 def _position(prim: p.Prim, input: Tensor, dim: int | None, keepdim: bool) -> Tensor:

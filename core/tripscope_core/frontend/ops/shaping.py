@@ -7,6 +7,7 @@ from typing import Any
 from tripscope_core.base.dtypes import ALL, FLOATS, INDICES, ORDINARY, bool_, int4
 from tripscope_core.base.origins import because
 from tripscope_core.frontend.ops.common import (
+    as_count,
     as_tensor,
     axes_of,
     axis_of,
@@ -113,7 +114,7 @@ def repeat(input: Tensor, repeats: IntLike, dim: int) -> Tensor:
     if isinstance(repeats, int) and repeats < 0:
         raise error(f"repeats cannot be negative, but it is {repeats}.")
     with because("repeat by expanding a new dim and merging it into the old"):
-        count: Any = as_tensor(repeats if isinstance(repeats, Tensor) else int(repeats))
+        count: Any = as_tensor(repeats if isinstance(repeats, Tensor) else as_count(repeats, "repeats"))
         widened, shape = unsqueeze(input, axis + 1), input.shape
         expanded = expand(widened, [*shape[: axis + 1], count, *shape[axis + 1 :]])
         return reshaped(expanded, [*shape[:axis], shape[axis] * count, *shape[axis + 1 :]])

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from tripscope_core.base.dtypes import FLOATS, float16, float32, int8
 from tripscope_core.frontend.constraints import GetInput, If, OneOf
-from tripscope_core.frontend.ops.common import error, require_rank, shape_vector
+from tripscope_core.frontend.ops.common import as_count, error, require_rank, shape_vector
 from tripscope_core.frontend.public import INPUT, RESULT, keeps_dtype, overloaded, public_op
 from tripscope_core.frontend.tensor import Tensor, emit
 from tripscope_core.frontend.types import ShapeLike
@@ -21,7 +21,8 @@ def positive_per_dim(values: Steps, count: int, what: str) -> Sequence[int]:
         return [1] * count
     if len(values) != count or min(values, default=0) < 1:
         raise error(f"{what} must be {count} positive int(s), one for each dim of the kernel, but it is {values}.")
-    return values if isinstance(values, tuple) else list(values)
+    counts = [as_count(value, what) for value in values]
+    return tuple(counts) if isinstance(values, tuple) else counts
 
 
 def padding_per_dim(padding: Padding, count: int) -> Sequence[tuple[int, int]]:
@@ -29,6 +30,7 @@ def padding_per_dim(padding: Padding, count: int) -> Sequence[tuple[int, int]]:
         return ((0, 0),) * count
     if len(padding) != count or min(map(min, padding)) < 0:
         raise error(f"padding must be {count} pair(s) of sizes that are not negative, but it is {padding}.")
+    as_count(max(map(max, padding)), "padding")
     return padding
 
 
