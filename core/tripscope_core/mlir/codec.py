@@ -66,7 +66,7 @@ class Codec:
         if isinstance(value, float):
             return ir.FloatAttr.get(ir.F64Type.get(), value)
         if isinstance(value, str):
-            return ir.StringAttr.get(value)
+            return ir.StringAttr.get(_encodable(value))
         if isinstance(value, dict):
             return ir.DictAttr.get({key: self.attribute(each) for key, each in value.items()})
         integers = all(isinstance(each, int) for each in value)
@@ -123,10 +123,17 @@ class Codec:
         found = self._stacks.get(frames)
         if found is None:
             # MLIR counts columns from 1.
-            spans = [ir.Location.file(f.file, f.line, f.column + 1, f.end_line, f.end_column + 1) for f in frames]
+            spans = [
+                ir.Location.file(_encodable(f.file), f.line, f.column + 1, f.end_line, f.end_column + 1) for f in frames
+            ]
             innermost, *callers = spans or [ir.Location.unknown()]
             found = self._stacks[frames] = ir.Location.callsite(innermost, callers) if callers else innermost
         return found
+
+
+def _encodable(text: str) -> str:
+    """MLIR takes only UTF-8, and Python reads a file name in another encoding with surrogates."""
+    return text.encode(errors="xmlcharrefreplace").decode()
 
 
 def _resource_name(attribute: Any) -> str:

@@ -1,4 +1,5 @@
 import json
+import os
 
 import numpy as np
 import pytest
@@ -62,6 +63,12 @@ def test_a_name_that_no_file_can_have_is_refused(tmp_path, name):
     with pytest.raises(tp.TripyException, match="Could not write"):
         tp.compile(tp.exp, args=[VECTOR]).save(tmp_path / name)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_path_or_a_name_that_is_not_utf8_compiles():
+    name = os.fsdecode(b"caf\xe9")
+    negated = eval(compile("lambda inputs: -next(iter(inputs.values()))", f"/{name}/model.py", "eval"))
+    assert tp.compile(negated, args=[{name: VECTOR}])({name: vector(2)}).tolist() == [-2]
 
 
 def test_format_version_1_loads():
