@@ -88,11 +88,9 @@ def _broadcast_dims(op: Op) -> Attributes:
     return {"broadcast_dims": tuple(range(op.rank - op.operands[0].rank, op.rank))}
 
 
-def _window(name: str, operands: int, optional: int, fixed: Mapping[str, Case], **attributes: str) -> Form:
-    shared = {each: each for each in ("stride", "pre_padding", "post_padding")}
-    return _form(name, operands, optional, fixed)._replace(attributes=shared | attributes)
-
-
+_WINDOW = {"stride": "stride", "pre_padding": "pre_padding", "post_padding": "post_padding"}
+_CONVOLUTION = _WINDOW | {"groups": "num_groups", "dilation": "dilation"}
+_POOLING = _WINDOW | {"kernel_dims": "window_size", "avg_excludes_padding": "average_count_excludes_padding"}
 _NORMALIZATION = _form("normalization", 3, axes="axis", eps="eps")
 
 #: `get_dimension_size` has no form of its own: `from_trace` makes two ops of it.
@@ -130,17 +128,10 @@ FORMS: dict[p.Prim, Form] = {
     p.GATHER: _form("gather", 2, derived=lambda op: {"num_broadcast_dims": 0}, dim="axis"),
     p.GATHER_ELEMENTS: _form("gather_elements", 2, dim="axis"),
     p.GATHER_ND: _form("gather_nd", 2, batch_dims="batch_dims"),
-    p.CONVOLUTION: _window("convolution", 2, 1, {}, groups="num_groups", dilation="dilation"),
-    p.DECONVOLUTION: _window("deconvolution", 2, 1, {}, groups="num_groups", dilation="dilation"),
+    p.CONVOLUTION: _form("convolution", 2, 1)._replace(attributes=_CONVOLUTION),
+    p.DECONVOLUTION: _form("deconvolution", 2, 1)._replace(attributes=_CONVOLUTION),
     **{
-        prim: _window(
-            "pooling",
-            1,
-            0,
-            _case("pooling_type", case),
-            kernel_dims="window_size",
-            avg_excludes_padding="average_count_excludes_padding",
-        )
+        prim: _form("pooling", 1, 0, _case("pooling_type", case))._replace(attributes=_POOLING)
         for prim, case in POOLING.items()
     },
     p.RESIZE_NEAREST: _form("resize_nearest", 1, 1, derived=_resize, scales="scales"),
@@ -157,16 +148,11 @@ FORMS: dict[p.Prim, Form] = {
     ),
 }
 
-_BY_NAME: dict[str, list[p.Prim]] = {}
-for _prim, _each in FORMS.items():
-    _BY_NAME.setdefault(_each.name, []).append(_prim)
-
 
 def recognize(name: str, attributes: Attributes) -> tuple[p.Prim, Attributes] | None:
     """The primitive that a dialect op is, with its attributes. One that is absent reads as None."""
-    for prim in _BY_NAME.get(name, ()):
-        form = FORMS[prim]
-        if form.fixed.items() <= attributes.items():
+    for prim, form in FORMS.items():
+        if form.name == name and form.fixed.items() <= attributes.items():
             return prim, {ours: attributes.get(theirs) for ours, theirs in form.attributes.items()}
     return None
 

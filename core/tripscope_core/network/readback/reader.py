@@ -93,9 +93,9 @@ class Reader:
         self.require(self[name] in by_case, f"{name}={self[name]}")
         return by_case[self[name]]
 
-    def axes(self, name: str = "axes") -> tuple[int, ...]:
-        mask = self[name]
-        self.settings[name] = axes = tuple(axis for axis in range(mask.bit_length()) if mask >> axis & 1)
+    def axes(self) -> tuple[int, ...]:
+        mask = self["axes"]
+        self.settings["axes"] = axes = tuple(axis for axis in range(mask.bit_length()) if mask >> axis & 1)
         return axes
 
     def weights(self, name: str, kept: Mapping[int, Array] = {}) -> Array | None:
