@@ -58,10 +58,10 @@ def _shape(text: str) -> tuple[str, list[tuple[int, ...]]]:
 
 def _conditions(text: str) -> list[str]:
     words, known = [word.strip() for word in text.split(",")], ["any", *SEVERITIES, *sorted(KINDS)]
-    for word in (word for word in words if word not in known):
-        near = difflib.get_close_matches(word, known, 1)
+    if unknown := [word for word in words if word not in known]:
+        near = difflib.get_close_matches(unknown[0], known, 1)
         advice = f"Did you mean {near[0]}?" if near else f"Choose from {', '.join(known)}."
-        raise argparse.ArgumentTypeError(f"{word!r} is neither a severity nor a kind of finding. {advice}")
+        raise argparse.ArgumentTypeError(f"{unknown[0]!r} is neither a severity nor a kind of finding. {advice}")
     return words
 
 
@@ -151,10 +151,6 @@ def is_model(path: Path) -> bool:
     return path.suffix.lower() in (*FORMATS, ".pt2")
 
 
-def _is_same(first: Path, second: Path) -> bool:
-    return os.path.exists(first) and os.path.exists(second) and os.path.samefile(first, second)
-
-
 def _mistake(options: argparse.Namespace) -> str | None:
     """What can be told before a long build, and before a file is overwritten."""
     inputs = list(filter(None, [options.file, *options.profile, *options.examples, options.baseline]))
@@ -164,7 +160,7 @@ def _mistake(options: argparse.Namespace) -> str | None:
     for path in options.output:
         if os.path.isdir(path) or not os.path.isdir(path.parent):
             return f"{path} must be a file in a folder that exists"
-        if any(_is_same(path, each) for each in inputs):
+        if os.path.exists(path) and any(map(path.samefile, inputs)):
             return f"{path} is an input, and would be overwritten"
     if not is_model(options.file) and (options.shape or options.relation or options.optimization_level is not None):
         return "--shape, --relation and --optimization-level are for an .onnx or a .pt2 file"

@@ -40,9 +40,10 @@ def _explore(words: Sequence[str], exits: bool) -> int:
         run = Run(options, StatusLine(wanted=not options.quiet))
         run.run()
     outcome = run.outcome
-    text = json.dumps(outcome.as_json(), indent=2) if options.json else "" if options.quiet else outcome.text()
-    if text and (trouble := _print(text)):
-        outcome.failures.append(Failure(FAILED, trouble))
+    if options.json or not options.quiet:
+        text = json.dumps(outcome.as_json(), indent=2) if options.json else outcome.text()
+        if text and (trouble := _print(text)):
+            outcome.failures.append(Failure(FAILED, trouble))
     for failure in outcome.failures:
         print(*map(escaped, f"error: {failure.message}".split("\n")), sep="\n", file=sys.stderr)
     if exits and not is_script(options.file):  # a script's objects may have files to flush

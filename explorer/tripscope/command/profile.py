@@ -18,7 +18,7 @@ from tripscope.timing.joining import quantiles
 from tripscope.timing.measuring import measure
 from tripscope.timing.profile_file import Profile
 from tripscope_core.base.errors import TripyException
-from tripscope_core.base.files import replacing
+from tripscope_core.base.files import check_readable, replacing
 from tripscope_core.cuda import driver, gpu
 from tripscope_core.cuda.choice import CHOICE
 from tripscope_core.runtime.loaded import RTX_MAGIC, LoadedEngine, plan_digest
@@ -61,9 +61,8 @@ def with_shapes(specs: Sequence[Spec], shapes: dict[str, tuple[int, ...]]) -> li
 
 
 def _mapped(path: Path) -> mmap.mmap:
+    check_readable(path)
     try:
-        if not path.is_file() or not path.stat().st_size:
-            raise TripyException(f"{path} {'is empty, or is not a file' if path.exists() else 'does not exist'}.")
         with path.open("rb") as file:
             return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     except OSError as error:

@@ -11,6 +11,7 @@ from tripscope.api.comparing import compare
 from tripscope.api.exploration import Exploration, convert, model_behind, report_behind, save_page
 from tripscope.api.exploring import module_observers
 from tripscope.api.opening import open_all
+from tripscope.base.background import Progress
 from tripscope.base.status_line import StatusLine
 from tripscope.command import checks
 from tripscope.command.arguments import ALL_TARGETS, DEFAULT_SLOWDOWN, is_model, is_script
@@ -43,6 +44,12 @@ class Run:
                 yield
         except TripyException as error:
             self.outcome.failures.append(Failure(FAILED, error.message))
+
+    def _progress_of(self, x: Exploration) -> Progress:
+        def progress(done: float | None, label: str) -> None:
+            self._status.label = f"{x.name}: {label[:1].lower()}{label[1:]}"
+
+        return progress
 
     def _from_script(self) -> list[Exploration]:
         options = self._options
@@ -85,12 +92,8 @@ class Run:
         options = self._options
         several = list(map(read_examples, options.examples)) if len(options.examples) > 1 else None
         tolerance = DEFAULT_TOLERANCE if options.tolerance is None else options.tolerance
-
-        def progress(done: float | None, label: str) -> None:
-            self._status.label = f"{x.name}: {label[:1].lower()}{label[1:]}"
-
         with self._status.showing(f"{x.name}: converting"):
-            y = convert(x, progress, options.convert, tolerance, options.keep, several, options.convert_io)
+            y = convert(x, self._progress_of(x), options.convert, tolerance, options.keep, several, options.convert_io)
         x.close()
         return y
 
@@ -112,25 +115,10 @@ class Run:
                 message = x.error.message  # a summary has all its lines
                 raise TripyException(f"{x.name}: " + (message if self._options.quiet else message.partition("\n")[0]))
 
-    def _attach(self, explorations: list[Exploration]) -> None:
-        """This comes before the lowering, which builds no engine if the files have brought one."""
-        if self._options.profile:
-            with self._step("Reading the profile"):
-                _only(explorations, "--profile").attach(self._options.profile)
-
-    def _judge_targets(self, explorations: list[Exploration]) -> None:
-        def progress(done: float | None, label: str) -> None:
-            self._status.label = label
-
-        for x in explorations:
-            if "network" in x.stages or not x.error:  # or its error has been reported, and holds for every target
-                with self._step(f"{x.name}: building for every target"):
-                    self.outcome.verdicts[x] = judge(model_behind(x), None, progress)
-
-    def _time(self, explorations: list[Exploration]) -> None:
-        for x in (x for x in explorations if self._options.measure and not x.error):
-            with self._step(f"{x.name}: timing the engine"):
-                x.profile()
+    def _judge_targets(self, x: Exploration) -> None:
+        if "network" in x.stages or not x.error:  # or its error has been reported, and holds for every target
+            with self._step(f"{x.name}: building for every target"):
+                self.outcome.verdicts[x] = judge(model_behind(x), None, self._progress_of(x))
 
     def _write(self, explorations: list[Exploration], path: Path) -> None:
         with self._step(f"Writing {path}"):
@@ -158,21 +146,28 @@ class Run:
         except TripyException as error:
             self.outcome.failures.append(Failure(FAILED, error.message))
             return
-        self._attach(opened)
+        if options.profile:  # before the lowering, which builds no engine if the files have brought one
+            with self._step("Reading the profile"):
+                _only(opened, "--profile").attach(options.profile)
         for x in opened:
             self._lower(x)
-        if explorations := self.outcome.explorations:
+        if not (explorations := self.outcome.explorations):
+            return
+        for x in explorations:
             if options.target == ALL_TARGETS:
-                self._judge_targets(explorations)
-            self._time(explorations)
-            for path in options.output:
-                self._write(explorations, path)
-            for x in explorations if options.fail_on else []:
+                self._judge_targets(x)
+            if options.measure and not x.error:
+                with self._step(f"{x.name}: timing the engine"):
+                    x.profile()
+        for path in options.output:
+            self._write(explorations, path)
+        for x in explorations:
+            if options.fail_on:
                 self.outcome.failures += checks.check_findings(x, options.fail_on)
-            for x in explorations if options.max_memory is not None else []:
+            if options.max_memory is not None:
                 self.outcome.failures += checks.check_memory(x, options.max_memory)
-            if baselines:
-                self._compare(explorations, baselines)
+        if baselines:
+            self._compare(explorations, baselines)
 
 
 def _for_target(x: Exploration, target: str) -> Exploration:

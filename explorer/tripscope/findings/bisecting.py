@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tripscope.base.background import Progress
-from tripscope.findings.size_ranges import ranges, shapes_at
+from tripscope.findings.size_ranges import ranges, shapes_at, static_shape
 from tripscope.model.model import Model
 from tripscope.report.stages import Node
 from tripscope_core.base import dtypes
@@ -126,13 +126,8 @@ class Bisector:
                 continue
             of_data.update(tensor.name for tensor in layer.outputs)
             for tensor, value in zip(layer.outputs, results, strict=False):
-                try:
-                    shapes = [end[value].shape for end in ends]
-                except TripyException:
-                    continue
-                sizes = [[size for size in shape if isinstance(size, int)] for shape in shapes]
-                is_known = all(len(each) == value.rank for each in sizes)
-                if is_known and value.dtype not in dtypes.QUANTIZED_ONLY and not tensor.is_shape_tensor:
+                sizes = [list(shape) for end in ends if (shape := static_shape(end, value)) is not None]
+                if len(sizes) == len(ends) and value.dtype not in dtypes.QUANTIZED_ONLY and not tensor.is_shape_tensor:
                     feeds[tensor.name] = Feed([list(map(min, *sizes)), sizes[1], list(map(max, *sizes))])
         return feeds
 
@@ -144,10 +139,6 @@ class Bisector:
             if layer.is_writable and all(name in makers or name in self._feeds for name in names):
                 makers |= {tensor.name: index for tensor in layer.outputs}
         return makers
-
-    @property
-    def whole(self) -> Part:
-        return tuple(sorted(set(self._makers.values())))
 
     def script(self, part: Iterable[int]) -> str:
         return write_script([self._layers[index] for index in part], self._feeds, self._compilation.options_as_built())
@@ -196,7 +187,7 @@ class Bisector:
 
     def run(self) -> Found:
         """Raises, with the reason, if no part fails."""
-        whole = self.whole
+        whole = tuple(sorted(set(self._makers.values())))
         if not (message := self._trial(whole) if whole else ""):
             raise self._not_reproduced()
         self._wanted = _gist(message)
@@ -208,8 +199,10 @@ class Bisector:
         if self._fails(cone := self._completed([last], cut=False)):
             kept = [index for index in kept if index in cone]
         kept = self._fewest(kept[::-1], self._completed)
-        for index in kept[1:-1] if len(kept) <= _MOST_TRIALS else ():
-            if self._fails(self._completed(others := [each for each in kept if each != index])):
-                kept = others
+        if len(kept) <= _MOST_TRIALS:
+            for index in kept[1:-1]:
+                others = [each for each in kept if each != index]
+                if self._fails(self._completed(others)):
+                    kept = others
         part = self._completed(kept)
         return Found(part, self._results[part], self.script(part))

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from tripscope.base.background import Progress
+from tripscope.findings.size_ranges import static_shape
 from tripscope.model.suspicions import Suspicion
 from tripscope.report.findings import Finding
 from tripscope.values.session import Session
@@ -49,12 +50,8 @@ class _Evidence:
     def shape(self, position: int) -> tuple[int, ...] | None:
         if statistics := self.counts(position):
             return statistics.shape
-        if tensor := self._tensor(position):
-            with suppress(TripyException):
-                shape = self.shapes_at_opt[tensor].shape
-                sizes = tuple(size for size in shape if isinstance(size, int))
-                return sizes if len(sizes) == len(shape) else None
-        return None
+        tensor = self._tensor(position)
+        return static_shape(self.shapes_at_opt, tensor) if tensor else None
 
 
 def _departures(session: Session, uses_examples: bool) -> Iterator[Finding]:

@@ -15,7 +15,7 @@ from tripscope.findings.blaming import first_wrong
 from tripscope.model.eager import Eager
 from tripscope.report.findings import Finding
 from tripscope.report.stages import Node
-from tripscope.values.evaluating import evaluate
+from tripscope.values.evaluating import evaluate, outputs_of
 from tripscope.values.outline import Outline
 from tripscope.values.session import Session
 from tripscope.values.statistics import is_float
@@ -25,8 +25,6 @@ from tripscope_core.base.dtypes import Array
 from tripscope_core.base.errors import TripyException
 from tripscope_core.base.origins import Stack
 from tripscope_core.cuda import gpu
-from tripscope_core.reference.interpreter import walk
-from tripscope_core.trace.graph import Graph
 
 #: Of an element plus the mean magnitude. The passes keep every bit, but a sum's order follows the layout in memory.
 _TOLERANCES = {"float32": 1e-5, "float16": 2e-3, "bfloat16": 1.6e-2}
@@ -74,7 +72,7 @@ def difference(got: Array, want: Array, tolerances: Mapping[str, float], toleran
     """How they differ, or nothing."""
     if (got.dtype, got.shape) != (want.dtype, want.shape):
         return f"it is {got.dtype}{list(got.shape)}, and should be {want.dtype}{list(want.shape)}."
-    if got is want or (unequal := np.asarray(got != want)).sum() == 0:
+    if got is want or not (unequal := np.asarray(got != want)).any():
         return ""
     a, b = (each[unequal].astype(np.float64 if is_float(want) else np.int64) for each in (got, want))
     wrong = np.ones(a.shape, bool)
@@ -86,13 +84,6 @@ def difference(got: Array, want: Array, tolerances: Mapping[str, float], toleran
         return ""
     worst = np.where(wrong, np.abs(a - b), -1).argmax()
     return f"{wrong.sum():,} of {want.size:,} elements differ, as by {a[worst]:.7g} in place of {b[worst]:.7g}."
-
-
-def _outputs(graph: Graph, inputs: Sequence[Array], progress: Callable[[], None]) -> list[Array]:
-    values = {op.result: array for op, array in zip(graph.inputs, inputs, strict=True)}
-    for _ in walk(graph.ops, values, evaluate, graph.outputs):
-        progress()
-    return [values[value] for value in graph.outputs]
 
 
 def _counterparts(before: Outline, after: Outline) -> dict[int, list[int]]:
@@ -126,13 +117,13 @@ class Comparer:
         model.graph(model.interpreted_stages[0])  # raises what keeps the model from being interpreted
         reached = [name for name in model.interpreted_stages if name in model.reached()]
         names = [name for name in reached if name not in model.stages_without_graph]
-        want = self._run(names[0], 0)
-        for done, (before, after) in enumerate(itertools.pairwise(names), 1):
+        want = self._run(names[0])
+        for before, after in itertools.pairwise(names):
             if model.graph(after) is model.graph(before):
                 continue
-            compared = names[: done + 1]
+            compared = names[: names.index(after) + 1]
             try:
-                got = self._run(after, done / len(names))
+                got = self._run(after)
             except TripyException:
                 return self._between(compared, None)
             if (output := self._first_unlike(got, want, _TOLERANCES)) is not None:
@@ -149,7 +140,7 @@ class Comparer:
         if not self._model.can_be_interpreted():
             return Divergence(eager.COMPARED[:2])
         try:
-            got = self._run("network", 0)
+            got = self._run("network")
         except TripyException:
             if fault := check.of_translation(None, want, self._reader("torch")):
                 return Divergence(*fault)
@@ -168,8 +159,8 @@ class Comparer:
             return Divergence(compared)
         return self.in_engine(compared, output, model.compilation().tap(self._inputs), got[output])
 
-    def _run(self, stage: str, done: float) -> list[Array]:
-        return _outputs(self._model.graph(stage), self._inputs, lambda: self._progress(done, f"Running {stage}"))
+    def _run(self, stage: str) -> list[Array]:
+        return outputs_of(self._model.graph(stage), self._inputs, evaluate, self._progress, f"Running {stage}")
 
     def _first_unlike(self, got: list[Array], want: list[Array], tolerances: Mapping[str, float]) -> int | None:
         pairs = enumerate(zip(got, want, strict=True))
@@ -210,8 +201,8 @@ class Comparer:
         wrong = first_wrong(after, start, verdicts)
         # If it still equals one of the ops that it stands for, it lacks the work of the next.
         sources = before.ops_among(counterparts[wrong])
-        lacking = list(itertools.takewhile(lambda each: unlike(wrong, each), reversed(sources))) or sources[-1:]
-        source = lacking[-1] if len(lacking) < len(sources) else sources[-1]
+        lacking = list(itertools.takewhile(lambda each: unlike(wrong, each), reversed(sources)))
+        source = lacking[-1] if 0 < len(lacking) < len(sources) else sources[-1]
         return Divergence(compared, after.stage, after.node(wrong), before.node(source), verdicts[wrong])
 
     def in_engine(self, compared: list[str], output: int, tapped: Mapping[str, Array], got: Array) -> Divergence:

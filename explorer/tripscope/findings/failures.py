@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from tripscope.base.background import Progress
-from tripscope.findings.bisecting import Bisector, Found, NotReproduced
+from tripscope.findings.bisecting import Bisector, NotReproduced
 from tripscope.model.model import Model, require_model
 from tripscope.refusals.case import Case
 from tripscope.refusals.teaching import suspects, teach
@@ -20,13 +20,14 @@ from tripscope_core.base.once import Once
 from tripscope_core.building.errors import BuildError
 from tripscope_core.cuda.bindings import is_rtx
 
+_UNFINISHED = ("killed", "not run")
 _NAMED_TENSOR = re.compile(r"(?:Tensor|[Ii]nput|[Oo]utput) '?([^\s']+)")
 
 
 class BuildFailure:
     def __init__(self, report: LiveReport, model: Model | None) -> None:
         self._report, self._model = report, model
-        self._cases, self._bisected = Once[list[Case]](), Once[Found | NotReproduced]()
+        self._cases, self._bisected = Once[list[Case]](), Once[ReproductionRecord]()
 
     @property
     def error(self) -> BuildError | None:
@@ -37,13 +38,12 @@ class BuildFailure:
     def findings(self) -> list[Finding]:
         """For a build that TensorRT did not get to finish. The model has the findings of any other failure."""
         error = self.error
-        is_unfinished = error and error.ending in ("killed", "not run")
-        return [Finding.of_kind("build-failed", error.message)] if error and is_unfinished else []
+        return [Finding.of_kind("build-failed", error.message)] if error and error.ending in _UNFINISHED else []
 
     def locate(self, progress: Progress, crashes: bool = False) -> None:
         """Explains the failure. It bisects if no layer is surely to blame and, with `crashes`, after any crash."""
         model, error = self._model, self.error
-        if not model or not error or error.ending in ("killed", "not run"):  # the trials would fare no better
+        if not model or not error or error.ending in _UNFINISHED:  # the trials would fare no better
             return
         first = self._first_cases(model, error)[0]
         is_a_guess = first.place is None or first.fault == "crash"
@@ -62,27 +62,24 @@ class BuildFailure:
         return self._bisect(model, self.error, progress)
 
     def _bisect(self, model: Model, error: BuildError, progress: Progress) -> ReproductionRecord:
-        outcome = self._bisected.get(lambda: self._bisect_and_explain(model, error, progress))
-        if isinstance(outcome, NotReproduced):
-            raise outcome.with_traceback(None)
-        first_layer = len(model.compilation().network().inputs)
-        record = ReproductionRecord([first_layer + layer for layer in outcome.layers], outcome.message, outcome.script)
-        self._report.update(reproduction=record)
-        return record
+        return self._bisected.get(lambda: self._bisect_and_explain(model, error, progress))
 
-    def _bisect_and_explain(self, model: Model, error: BuildError, progress: Progress) -> Found | NotReproduced:
+    def _bisect_and_explain(self, model: Model, error: BuildError, progress: Progress) -> ReproductionRecord:
         cases = self._first_cases(model, error)
         try:
             found = Bisector(model, progress).run()
         except NotReproduced as outcome:
             if not cases[0].place:
                 _explain(model, error, cases_of(model, error, outcome.layers), outcome.message)
-            return outcome
+            raise
         if error.ending == "crashed" or not cases[0].place:
             cases = cases_of(model, error, found.layers[-1:])
         note = f"A part of {len(found.layers)} layer(s) fails in the same way: see `x.bisect().script`."
         _explain(model, error, cases, note)
-        return found
+        first_layer = len(model.compilation().network().inputs)
+        record = ReproductionRecord([first_layer + layer for layer in found.layers], found.message, found.script)
+        self._report.update(reproduction=record)
+        return record
 
     def _first_cases(self, model: Model, error: BuildError) -> list[Case]:
         """Explains the failure as far as that can be done without bisecting."""

@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from tripscope.model.relations import Relation, Triple, dim_name, relations_in_names
-from tripscope_core.trace.graph import Graph, Op
+from tripscope_core.base.errors import TripyException
+from tripscope_core.trace.graph import Graph, Op, Value
 from tripscope_core.trace.inputs import DimensionInputInfo
 from tripscope_core.trace.shape_rules import Facts
 from tripscope_core.trace.shapes import Shapes
@@ -73,6 +74,16 @@ def ranges(graph: Graph) -> list[Range]:
 
 def shapes_at(sizes: Mapping[Range, int]) -> ShapesAt:
     return ShapesAt({slot: size for each, size in sizes.items() for slot in each.slots})
+
+
+def static_shape(shapes: Shapes, value: Value) -> tuple[int, ...] | None:
+    """None if a size depends on values, or if the sizes do not fit."""
+    try:
+        shape = shapes[value].shape
+    except TripyException:
+        return None
+    sizes = tuple(size for size in shape if isinstance(size, int))
+    return sizes if len(sizes) == len(shape) else None
 
 
 class SizeSpace:

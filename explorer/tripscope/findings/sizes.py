@@ -2,12 +2,13 @@
 
 import itertools
 import math
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
 from tripscope.base.background import Progress
-from tripscope.findings.size_ranges import Range, SizeSpace, shapes_at
+from tripscope.findings.size_ranges import Range, SizeSpace, shapes_at, static_shape
 from tripscope.model.relations import Relation
 from tripscope.report.findings import Private
 from tripscope.values.evaluating import Stray, evaluate, stray_indices
@@ -28,11 +29,7 @@ LONG_CUMSUM = 1024
 _SPARE_WORK = 20_000
 _MOST_INDICES = 1 << 20
 _MOST_RELATIONS_TRIED = 12
-
-
-def _static(shapes: Shapes, value: Value) -> list[int] | None:
-    sizes = [size for size in shapes[value].shape if isinstance(size, int)]
-    return sizes if len(sizes) == len(shapes[value].shape) else None
+_SIZES = (p.SHAPE, p.INPUT)  # the ops whose values come from the sizes that are tried
 
 
 def _private_figures(op: Op, stray: Stray) -> Private:
@@ -51,6 +48,9 @@ class _Checker:
                 of_data.add(op)
         #: Their indices depend on nothing but constants and sizes, as those of a table of positions do.
         self._gathers = [op for op in graph.ops if op.prim in p.GATHERS and op.operands[1].op not in of_data]
+        self._index_ops = ancestors([op.operands[1] for op in self._gathers], known=lambda op: op.prim in _SIZES)
+        read = {operand.op for op in (*self._index_ops, *self._gathers) for operand in op.operands}
+        self._sizes = [op for op in read if op.prim in _SIZES]
 
     def faults(self, sizes: Mapping[Range, int]) -> dict[Op, Remark]:
         """The first op whose sizes do not fit, or else the gathers whose indices do not."""
@@ -66,7 +66,7 @@ class _Checker:
                 return {op: Remark("warning", "invalid-shape", op, message)}
         found = {}
         for op, index in self._indices(shapes):
-            if (shape := _static(shapes, op.operands[0])) and (stray := stray_indices(op, shape, index)):
+            if (shape := static_shape(shapes, op.operands[0])) and (stray := stray_indices(op, shape, index)):
                 message = describe_stray(op, stray, f", when {when}" if sizes else "")
                 found[op] = Remark(
                     "warning" if sizes else "error", "index-out-of-range", op, message, _private_figures(op, stray)
@@ -74,36 +74,24 @@ class _Checker:
         return found
 
     def _indices(self, shapes: Shapes) -> Iterator[tuple[Op, Array]]:
-        wanted = [op.operands[1] for op in self._gathers]
-        skipped: set[Op] = set()
+        """The gathers with their indices, where those can be computed and are not too many."""
         known: dict[Value, Array] = {}
-        ops = []
-        for op in ancestors(wanted, known=lambda op: op.prim in (p.SHAPE, p.INPUT)):
-            for source in (operand.op for operand in op.operands):
-                self._seed(source, shapes, known, skipped)
-            shape = _static(shapes, op)
-            if shape is None or math.prod(shape) > _MOST_INDICES or any(each.op in skipped for each in op.operands):
-                skipped.add(op)
-            else:
-                ops.append(op)
-        for value in wanted:
-            self._seed(value.op, shapes, known, skipped)
-        try:
-            with np.errstate(all="ignore"):
-                for _ in walk(ops, known, evaluate, wanted):
-                    pass
-        except TripyException:  # a run of the examples reports it
-            return
-        yield from ((op, known[op.operands[1]]) for op in self._gathers if op.operands[1] in known)
-
-    @staticmethod
-    def _seed(op: Op, shapes: Shapes, known: dict[Value, Array], skipped: set[Op]) -> None:
-        if op.prim in (p.SHAPE, p.INPUT):
+        for op in self._sizes:
             contents = shapes[op].contents
             if contents is not None and all(isinstance(each, int) for each in contents):
                 known[op] = np.array(contents if op.prim is p.SHAPE else contents[0], op.dtype.numpy)
-            else:
-                skipped.add(op)
+        computable, ops = set(known), []
+        for op in self._index_ops:
+            shape = static_shape(shapes, op)
+            if shape is not None and math.prod(shape) <= _MOST_INDICES and computable.issuperset(op.operands):
+                computable.update(op.results)
+                ops.append(op)
+        try:
+            with np.errstate(all="ignore"):
+                deque(walk(ops, known, evaluate, [op.operands[1] for op in self._gathers]), maxlen=0)
+        except TripyException:  # a run of the examples reports it
+            return
+        yield from ((op, known[op.operands[1]]) for op in self._gathers if op.operands[1] in known)
 
 
 def _faults(checker: _Checker, space: SizeSpace, sizes: Mapping[Range, int]) -> dict[Op, Remark]:

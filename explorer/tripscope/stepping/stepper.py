@@ -1,6 +1,7 @@
 """A cursor that moves through a stage in the order in which it runs, and down through the stages."""
 
 import bisect
+import itertools
 import os
 from collections.abc import Callable, Iterable
 from typing import Literal, get_args
@@ -91,49 +92,45 @@ class Stepper:
             return index
         return lines, (call_of(self._outline.tables, origins[0]).visits or [])[:1]
 
-    def _unit(self, index: int, scope: ModulePath) -> object:
-        """What the ops of one step "over" have in common."""
+    def _unit(self, index: int, by: Stride, scope: ModulePath) -> object:
+        """What the ops of one step have in common."""
+        if by in ("op", "into"):
+            return index
+        if by == "line":
+            return self._line(index)
         module = self._module(index)
         return (module, self._line(index)) if module == scope[: len(module)] else module[: len(scope) + 1]
 
-    def _next(self, direction: int, differs: Callable[[int], bool]) -> int | None:
-        """The position among the stops of the nearest one that `differs`."""
-        start = bisect.bisect_right(self._stops, self._index) if direction > 0 else self._position() - 1
-        return next(
-            (at for at in range(start, len(self._stops) if direction > 0 else -1, direction) if differs(at)), None
-        )
-
-    def _position(self) -> int:
-        return bisect.bisect_left(self._stops, self._index)
+    def _stops_towards(self, direction: int) -> list[int]:
+        """The nearest first."""
+        if direction > 0:
+            return self._stops[bisect.bisect_right(self._stops, self._index) :]
+        return self._stops[: bisect.bisect_left(self._stops, self._index)][::-1]
 
     def _stride(self, by: Stride, direction: int) -> Node | None:
-        stops, scope = self._stops, self._scope
         if not isinstance(by, str) or by not in get_args(Stride):
             raise TripyException(f'A step is by "op", "line", "over", "into" or "out", not by {describe(by)}.')
-        if by == "out" and scope and direction > 0:  # which finishes the module
-            return self._go(self._end(self._position(), lambda index: self._unit(index, scope[:-1])), scope[:-1])
-        scope = scope[:-1] if by == "out" else scope
-
-        def unit(index: int) -> object:
-            return self._line(index) if by == "line" else index if by in ("op", "into") else self._unit(index, scope)
-
-        here = unit(self._index) if self._index >= 0 else None
-        if (at := self._next(direction, lambda at: unit(stops[at]) != here)) is None:
+        scope = self._scope[:-1] if by == "out" else self._scope
+        if by == "out" and self._scope and direction > 0:  # which finishes the module
+            return self._go(self._end_of_unit(self._index, by, scope), scope)
+        here = self._unit(self._index, by, scope) if self._index >= 0 else None
+        stop = next((each for each in self._stops_towards(direction) if self._unit(each, by, scope) != here), None)
+        if stop is None:
             return None
-        module = self._module(stops[at])
+        module = self._module(stop)
         scope = tuple(os.path.commonprefix([scope, module]))  # noqa: RUF071 - these are not files' paths
         if by == "into":
             scope, by = module[: len(scope) + 1], "over"
-        return self._go(self._end(at, unit) if direction > 0 else stops[at], None if by in ("op", "line") else scope)
+        if direction > 0:
+            stop = self._end_of_unit(stop, by, scope)
+        return self._go(stop, None if by in ("op", "line") else scope)
 
-    def _end(self, at: int, unit: Callable[[int], object]) -> int:
-        """The last op of the unit that the stop `at` is in."""
-        if at == len(self._stops):
-            return self._index
-        wanted = unit(self._stops[at])
-        while at + 1 < len(self._stops) and unit(self._stops[at + 1]) == wanted:
-            at += 1
-        return self._stops[at]
+    def _end_of_unit(self, start: int, by: Stride, scope: ModulePath) -> int:
+        """The last op of the step that the first stop from `start` on belongs to."""
+        stops = self._stops[bisect.bisect_left(self._stops, start) :]
+        for _, unit in itertools.groupby(stops, lambda each: self._unit(each, by, scope)):
+            return max(unit)
+        return start
 
     def _go(self, index: int, scope: ModulePath | None = None, follow: bool = True) -> Node:
         self._index, self._scope = index, self._module(index) if scope is None else scope

@@ -10,16 +10,15 @@ from tripscope.base.background import Progress
 from tripscope.report.kinds import Severity
 from tripscope.report.tables import Tables
 from tripscope.values.bodies import has_body
-from tripscope.values.evaluating import in_float32
+from tripscope.values.evaluating import in_float32, outputs_of
 from tripscope.values.faults import Fault, spoiled_elements
 from tripscope.values.reach import follow
 from tripscope.values.remarks import Remark, at_line, call_name, percentage
 from tripscope_core.base.dtypes import Array
 from tripscope_core.base.errors import TripyException
-from tripscope_core.reference.interpreter import walk
 from tripscope_core.reference.layers.control import with_runner
 from tripscope_core.trace import prims as p
-from tripscope_core.trace.graph import Graph, Op, Value
+from tripscope_core.trace.graph import Graph, Op
 
 #: Rounding alone can move a healthy float16 model's outputs by about 1%. A relative error above this is the fault's.
 _WRONG = 0.02
@@ -63,13 +62,11 @@ class _Judge:
     @cached_property
     def _reference(self) -> list[Array] | None:
         """The outputs of the float32 twin, with a large number for each infinity that the twin makes too."""
-        graph, known = self._graph, dict[Value, Array](zip(self._graph.inputs, self._inputs, strict=True))
+        label = "Measuring how wrong the outputs are"
         try:
-            for done, _ in enumerate(walk(graph.ops, known, self._without_infinities, graph.outputs)):
-                self._progress(done / len(graph.ops), "Measuring how wrong the outputs are")
+            return outputs_of(self._graph, self._inputs, self._without_infinities, self._progress, label)
         except TripyException:
             return None
-        return [known[value] for value in graph.outputs]
 
     def verdict(self, fault: Fault) -> tuple[Severity, str]:
         outputs, marks = self._reach.outputs, self._reach.marks

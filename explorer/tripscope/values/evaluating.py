@@ -5,14 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tripscope.base.background import Progress
 from tripscope.values.bodies import has_body
 from tripscope.values.families import QUANTIZING
 from tripscope_core.base import dtypes
 from tripscope_core.base.dtypes import Array
-from tripscope_core.reference.interpreter import Runner, apply
+from tripscope_core.reference.interpreter import Runner, apply, walk
 from tripscope_core.reference.layers.control import with_runner
 from tripscope_core.trace import prims as p
-from tripscope_core.trace.graph import Op
+from tripscope_core.trace.graph import Graph, Op, Value
 
 
 class Stray(NamedTuple):
@@ -54,6 +55,13 @@ def evaluate(op: Op, operands: Sequence[Array]) -> list[Array]:
         return apply(_with_default_runner(op, evaluate), operands)
     (picked,) = apply(op, [operands[0], np.where(stray.where, 0, operands[1])])
     return [np.where(spoiled_by(op, stray, picked.ndim), np.zeros((), picked.dtype), picked)]
+
+
+def outputs_of(graph: Graph, inputs: Sequence[Array], run: Runner, progress: Progress, label: str) -> list[Array]:
+    known = dict[Value, Array](zip(graph.inputs, inputs, strict=True))
+    for done, _ in enumerate(walk(graph.ops, known, run, graph.outputs)):
+        progress(done / len(graph.ops), label)
+    return [known[value] for value in graph.outputs]
 
 
 def watching(

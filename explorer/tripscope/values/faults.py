@@ -9,6 +9,7 @@ from tripscope.report.findings import Private
 from tripscope.values.evaluating import spoiled_by, stray_indices
 from tripscope.values.families import ELEMENTWISE
 from tripscope_core.base.dtypes import Array
+from tripscope_core.reference.numerics import floats
 from tripscope_core.trace.graph import Op
 
 
@@ -28,9 +29,8 @@ class Fault:
 
 def held_by_operands(op: Op, operands: Sequence[Array]) -> tuple[Array, Array]:
     """Which elements of the result got NaN, and which got inf. For an op that mixes elements, it is all or none."""
-    wide = [each.astype(np.float32, copy=False) for each in operands]
     nan, inf = np.array(False), np.array(False)
-    for each in wide:
+    for each in map(floats, operands):
         if op.prim in ELEMENTWISE:
             nan, inf = nan | np.isnan(each), inf | np.isinf(each)
         else:
@@ -46,7 +46,7 @@ def spoiled_elements(fault: Fault, operands: Sequence[Array], result: Array) -> 
     if fault.kind == "index-out-of-range":
         stray = stray_indices(op, operands[0].shape, operands[1])
         return spoiled_by(op, stray, result.ndim) if stray else np.array(False)
-    wide = result.astype(np.float32, copy=False)
+    wide = floats(result)
     if fault.kind == "nan-input":
         return np.asarray(np.isnan(wide))
     had_nan, had_inf = held_by_operands(op, operands)

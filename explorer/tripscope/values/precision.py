@@ -58,10 +58,12 @@ def relative_error(got: Array, want: Array, masked: bool = False) -> float:
             counted = ~(agreed | ((a <= _MASKED) & (b <= _MASKED)) if masked else agreed)
             gap, b = gap[counted], b[counted]
         apart, whole = apart + float(gap @ gap), whole + float(b @ b)
-    return 0.0 if apart == 0 else math.sqrt(apart / whole) if apart < whole else 1.0
+    if apart == 0:
+        return 0.0
+    return math.sqrt(apart / whole) if apart < whole else 1.0
 
 
-def compare_with_twin(
+def _compare_with_twin(
     graph: Graph, inputs: Sequence[Array], progress: Progress
 ) -> tuple[dict[Value, float], dict[Op, float]]:
     """The error of each value, and by how much each op's exceeds the largest of its operands'."""
@@ -104,7 +106,7 @@ def precision_record(
     progress: Progress,
 ) -> PrecisionRecord:
     """Compares the graph with its twin, and gives the errors to the nodes of its stage."""
-    errors, added = compare_with_twin(graph, inputs, progress)
+    errors, added = _compare_with_twin(graph, inputs, progress)
     growth = [0.0] * len(node_values)
     for op, node in node_of.items():
         growth[node] = min(growth[node] + added[op], 1.0)

@@ -5,8 +5,6 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from numbers import Integral
 
-import numpy as np
-
 from tripscope.base.background import Progress, unwatched
 from tripscope.model.model import Model, require_model
 from tripscope.report.findings import Finding, Place
@@ -164,30 +162,23 @@ class Session:
         saved = None if self._model else self.report.sections.statistics
         return saved if saved and stage in saved.stages else None
 
-    def _known(self, stage: str, values: Sequence[Value]) -> list[tuple[Value, Statistics]]:
+    def _known(self, stage: str, values: Sequence[Value]) -> dict[Value, Statistics]:
         """There are none past an op that failed."""
         known = self.survey(stage).statistics
         for value in values:
             if value not in known and value.data is not None:  # NVIDIA's parser makes some constants into settings
-                with np.errstate(all="ignore"):
-                    known[value] = summarize(value.data)
-        return [(value, known[value]) for value in values if value in known]
+                known[value] = summarize(value.data)
+        return {value: known[value] for value in values if value in known}
 
     def statistics(self, stage: str, node: int, result: int) -> Statistics:
         if saved := self._saved_statistics(stage):
-            found = [Statistics.from_record(saved.tensors[each]) for each in saved.stages[stage][node]]
-        else:
-            found = [statistics for _, statistics in self._known(stage, self.node_values(stage)[node])]
-        if not _is_index(result, found):
-            if saved:
+            tensors = saved.stages[stage][node]
+            if not _is_index(result, tensors):
                 name = self.outline(stage).records[node].name
                 raise TripyException(f"The report has no statistics for result {describe(result)} of {name}.")
-            value = self.value(stage, node, result)  # which raises if there is none
-            if not _is_index(result, self.node_values(stage)[node]):
-                with np.errstate(all="ignore"):
-                    return summarize(value)
-            raise TripyException("The run of the examples failed before this op.")
-        return found[result]
+            return Statistics.from_record(saved.tensors[tensors[result]])
+        known = list(self._known(stage, self.node_values(stage)[node]).values())
+        return known[result] if _is_index(result, known) else summarize(self.value(stage, node, result))
 
     def faults(self, stage: str) -> list[int]:
         """The nodes that make inf or NaN, and are at fault for it."""
@@ -208,7 +199,7 @@ class Session:
         tensors, nodes, privacy = list(section.tensors), [], self.survey(stage).privacy
         for values in self.node_values(stage):
             indices = []
-            for value, statistics in self._known(stage, values):
+            for value, statistics in self._known(stage, values).items():
                 saved_as = privacy.saved_as(value)
                 indices.append(self._saved_tensors.setdefault((statistics, saved_as), len(tensors)))
                 if indices[-1] == len(tensors):

@@ -43,7 +43,7 @@ def extreme(array: Array) -> list[int]:
 
 
 def _number(value: float) -> float | str:
-    return float(f"{value:.4g}") if math.isfinite(value) else "NaN" if math.isnan(value) else str(value)
+    return float(f"{value:.4g}") if math.isfinite(value) else str(value).replace("nan", "NaN")
 
 
 def _extremes(band: Array, width: int) -> list[float | str]:

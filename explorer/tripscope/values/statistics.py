@@ -102,8 +102,8 @@ def _histogram(counts: Array, sampled: bool) -> Histogram:
     return Histogram(used[0] - _BIAS, positive, negative, sampled)
 
 
+@np.errstate(all="ignore")
 def summarize(array: Array) -> Statistics:
-    """Call it under `np.errstate(all="ignore")`."""
     floating, thinning = is_float(array), -(-array.size // MOST_COUNTED)
     counts = np.zeros(2 * _EXPONENTS, np.int64)
     lows, highs, total = [], [], 0.0

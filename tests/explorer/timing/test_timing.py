@@ -146,7 +146,7 @@ def test_with_no_gpu_each_way_to_run_says_what_to_do_and_the_exploration_lives_o
     x.save(tmp_path / "m.engine")
     assert (tmp_path / "m.engine").read_bytes()[:4] == RTX_MAGIC
     write(tmp_path / "other.engine", {})
-    for name, cause in [("m", gpu.missing()), ("other", "not a TensorRT engine"), ("absent", "does not exist")]:
+    for name, cause in [("m", gpu.missing()), ("other", "not a TensorRT engine"), ("absent", "No such file")]:
         assert main(["profile", str(tmp_path / f"{name}.engine"), "-o", str(tmp_path / "p.json")]) == 1
         assert cause in capsys.readouterr().err and not (tmp_path / "p.json").exists()
 
