@@ -12,7 +12,7 @@ from tripscope.base.background import Progress, Tasks, unwatched
 from tripscope.converting import DEFAULT_TOLERANCE
 from tripscope.converting.kept import KeptList
 from tripscope.findings.bisecting import Reproduction
-from tripscope.findings.divergence import Divergence
+from tripscope.findings.blaming import Divergence
 from tripscope.findings.examiner import Examiner
 from tripscope.model.model import Model, require_model
 from tripscope.model.verdicts import Verdicts, judge

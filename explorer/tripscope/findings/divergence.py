@@ -5,16 +5,15 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from tripscope.base.background import Progress
 from tripscope.findings import eager
-from tripscope.findings.blaming import first_wrong
+from tripscope.findings.blaming import Divergence, first_wrong
 from tripscope.model.eager import Eager
 from tripscope.report.findings import Finding
-from tripscope.report.stages import Node
 from tripscope.values.evaluating import evaluate, outputs_of
 from tripscope.values.outline import Outline
 from tripscope.values.session import Session
@@ -23,49 +22,12 @@ from tripscope.values.store import Values
 from tripscope_core.base.arguments import describe
 from tripscope_core.base.dtypes import Array
 from tripscope_core.base.errors import TripyException
-from tripscope_core.base.origins import Stack
 from tripscope_core.cuda import gpu
 
 #: Of an element plus the mean magnitude. The passes keep every bit, but a sum's order follows the layout in memory.
 _TOLERANCES = {"float32": 1e-5, "float16": 2e-3, "bfloat16": 1.6e-2}
 #: The engine rounds in other places than the interpreter does.
 _ENGINE_TOLERANCES = {"float32": 1e-3, "float16": 5e-2, "bfloat16": 2e-1}
-
-
-class Divergence(NamedTuple):
-    """True if a stage differs. `node` is then its first wrong op, and `expected` what that came from."""
-
-    compared: list[str]
-    stage: str | None = None
-    node: Node | None = None
-    expected: Node | None = None
-    difference: str = ""
-    stack: Stack | None = None  # the line at which an export went wrong, which may have left no node
-
-    def __bool__(self) -> bool:
-        return self.stage is not None
-
-    @property
-    def lines(self) -> list[tuple[str, int]]:
-        if self.stack is not None:
-            return self.stack.lines
-        node = self.expected or self.node
-        return node.lines if node else []
-
-    @property
-    def message(self) -> str:
-        if len(self.compared) == 1:
-            return f"There is nothing to compare {self.compared[0]} with, because no later stage can be run here."
-        if self.stage is None:
-            unrun = "" if "engine" in self.compared else " The engine was not run."
-            return f"These stages agree: {', '.join(self.compared)}.{unrun}"
-        before = self.compared[self.compared.index(self.stage) - 1]
-        node = f" at {self.node.name} ({self.node.kind})" if self.node else ""
-        expected = f", which was {self.expected.name} ({self.expected.kind})" if self.expected else ""
-        return f"{self.stage} first differs from {before}{node}{expected}: {self.difference}"
-
-    def __repr__(self) -> str:
-        return self.message + "".join(f"\n  {file}:{line}" for file, line in self.lines[:1])
 
 
 def difference(got: Array, want: Array, tolerances: Mapping[str, float], tolerance: float | None) -> str:
@@ -136,17 +98,17 @@ class Comparer:
         check = eager.ExportCheck(library, self._outline, self._inputs, differ, self._progress)
         want = library.graph_outputs(self._inputs, self._progress)
         if fault := check.of_graph(want):
-            return Divergence(*fault)
+            return fault
         if not self._model.can_be_interpreted():
             return Divergence(eager.COMPARED[:2])
         try:
             got = self._run("network")
         except TripyException:
             if fault := check.of_translation(None, want, self._reader("torch")):
-                return Divergence(*fault)
+                return fault
             raise
         if fault := check.of_translation(got, want, self._reader("torch")):
-            return Divergence(*fault)
+            return fault
         return self._with_engine([*eager.COMPARED, "network"], got)
 
     def _with_engine(self, agreeing: list[str], want: list[Array]) -> Divergence:

@@ -2,17 +2,14 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from tripscope.base.background import Progress
-from tripscope.findings.blaming import first_wrong
+from tripscope.findings.blaming import Divergence, first_wrong
 from tripscope.model.eager import Departure, Differ, Eager
 from tripscope.report.schema.stages import Port
-from tripscope.report.stages import Node
 from tripscope.values.outline import Outline
 from tripscope_core.base.dtypes import Array
 from tripscope_core.base.errors import TripyException
-from tripscope_core.base.origins import Stack
 
 #: What is compared before the network. The ONNX graph is run as NVIDIA's parser reads it.
 COMPARED = ["eager PyTorch", "torch", "onnx"]
@@ -32,17 +29,6 @@ def tolerances(graph: Outline) -> dict[str, float]:
     return {dtype: max(own, least) for dtype, own in _TOLERANCES.items()}
 
 
-class Fault(NamedTuple):
-    """As in a `Divergence`."""
-
-    compared: list[str]
-    stage: str
-    node: Node
-    expected: Node | None
-    difference: str
-    stack: Stack
-
-
 @dataclass
 class ExportCheck:
     eager: Eager
@@ -59,17 +45,17 @@ class ExportCheck:
         differences = zip(outputs, map(self.differ, got, want), strict=True)
         return next(((port.node, difference) for port, difference in differences if difference), None)
 
-    def of_graph(self, got: Sequence[Array]) -> Fault | None:
+    def of_graph(self, got: Sequence[Array]) -> Divergence | None:
         """`got` has the outputs of the torch stage."""
         if not (unlike := self._first_unlike(got, self.eager.outputs(self.inputs, self.progress))):
             return None
         at_output = Departure(unlike[0], self.eager.stack_of(unlike[0]), unlike[1])
         node, stack, difference = self.eager.first_departure(self.inputs, self.differ, self.progress) or at_output
-        return Fault(COMPARED[:2], "torch", self.outline("torch").node(node), None, difference, stack)
+        return Divergence(COMPARED[:2], "torch", self.outline("torch").node(node), None, difference, stack)
 
     def of_translation(
         self, got: Sequence[Array] | None, want: Sequence[Array], read: Callable[[int], list[Array]]
-    ) -> Fault | None:
+    ) -> Divergence | None:
         """`got` has the network's outputs, unless it cannot be run. `read` gives its values for the torch stage."""
         unlike = None if got is None else self._first_unlike(got, want)
         if got is not None and unlike is None:
@@ -84,7 +70,8 @@ class ExportCheck:
         blamed, difference = wrong, verdicts[wrong]
         if (dropped := _dropped_before(first, onnx, wrong, verdicts)) is not None:
             blamed, difference = dropped, f"the exporter left that op out, and after the next one {difference}"
-        return Fault(COMPARED, "onnx", onnx.node(made[-1]), first.node(blamed), difference, self.eager.stack_of(blamed))
+        stack = self.eager.stack_of(blamed)
+        return Divergence(COMPARED, "onnx", onnx.node(made[-1]), first.node(blamed), difference, stack)
 
     def _verdicts(self, read: Callable[[int], list[Array]]) -> dict[int, str]:
         """How each node of the torch stage differs in the network, where that has its value."""

@@ -8,7 +8,8 @@ from typing import Any
 
 from tripscope.base.background import Abandoned, Progress, Tasks, unwatched
 from tripscope.findings.analyses import ANALYSES, Analysis, Need
-from tripscope.findings.divergence import Divergence, divergence_findings, find_divergence
+from tripscope.findings.blaming import Divergence
+from tripscope.findings.divergence import divergence_findings, find_divergence
 from tripscope.findings.failures import BuildFailure
 from tripscope.model.model import Model
 from tripscope.report.findings import Finding, merged, ranked

@@ -20,7 +20,6 @@ _FLOATS = ("float32", "float16", "bfloat16")
 #: TensorRT-RTX's matrix product writes int8 if only these lie between it and the next Q.
 _FUSED_WITH_GEMM = REARRANGING | {p.RELU}
 _TO_HALF = 'convert the model to float16, as `x.convert("float16")` does'
-
 _HALF_COSTS = (
     " Converting moves some values to the next step, so give it the error of `x.precision()` as its tolerance."
 )
@@ -99,13 +98,12 @@ class _Analysis:
             limit = "TensorRT-RTX did not fuse it with the ops that lead to the next Q."
             return f"{limit} To halve what it writes, {_TO_HALF}.{_HALF_COSTS}" if written == "float32" else limit
         limit = "TensorRT-RTX writes no int8 from a convolution, wherever the pairs are."
-        if written != "float32":
-            return limit
-        steps = [] if has_one_scale else [one_scale]
+        steps = {} if has_one_scale else {one_scale: costs}  # each with what it costs
         if product.dtype is dtypes.float32:
-            steps.append(_TO_HALF)
-        mend = f" To halve what it writes, {' and '.join(steps)}." if steps else ""
-        return limit + mend + ("" if has_one_scale else costs) + (_HALF_COSTS if _TO_HALF in steps else "")
+            steps[_TO_HALF] = _HALF_COSTS
+        if written != "float32" or not steps:
+            return limit
+        return f"{limit} To halve what it writes, {' and '.join(steps)}.{''.join(steps.values())}"
 
     def _residual(self, add: Op) -> Iterator[Advice]:
         """A sum that reads a tensor in float, although that tensor is quantized for another op."""
@@ -114,8 +112,8 @@ class _Analysis:
             return
         layers = [engine.nodes[index] for index in self._built.layers_of(add)]
         read = [engine.type_of(port) for layer in layers for port in layer.operands]
+        floats = [each.dtype for each in read if each.dtype in _FLOATS]
         for operand in add.operands:
-            floats = [each.dtype for each in read if each.dtype in _FLOATS]
             if floats and self._quantizers(operand.op) and operand.op.prim is not p.INPUT:
                 cause = (
                     f"reads the result of {_named(operand.op)} in {floats[0]}, although a Q/DQ pair quantizes that "
