@@ -6,7 +6,9 @@ import msgspec
 
 from tripscope.api.comparing import Comparison
 from tripscope.api.exploration import Exploration, report_behind
+from tripscope.command.paths import ShownPaths
 from tripscope.model.verdicts import Verdicts
+from tripscope.report.findings import Finding
 from tripscope_core.base.errors import TripyException
 from tripscope_core.building.verdicts import Verdict
 
@@ -21,31 +23,31 @@ class Failure(NamedTuple):
     message: str
 
 
-def _lines(remark: Any) -> list[Json]:
-    return [{"file": file, "line": line} for file, line in remark.lines]
+def _lines(remark: Any, paths: ShownPaths) -> list[Json]:
+    return [{"file": paths.of_file(file), "line": line} for file, line in remark.lines]
 
 
-def _conversion(x: Exploration) -> Json | None:
+def _conversion(x: Exploration, paths: ShownPaths) -> Json | None:
     record, kept = report_behind(x).sections.conversion, x.kept
     if record is None or kept is None:
         return None
     figures = {name: getattr(record, name) for name in ("dtype", "tolerance", "errors", "engine_error", "share")}
-    nodes = [{"node": each.node.name, "reason": each.reason, "lines": _lines(each)} for each in kept]
+    nodes = [{"node": each.node.name, "reason": each.reason, "lines": _lines(each, paths)} for each in kept]
     return figures | {"kept": nodes}
 
 
-def _error(error: TripyException | None) -> Json | None:
-    return {"message": error.message, "lines": _lines(error)} if error else None
+def _remark(remark: TripyException | Finding, paths: ShownPaths) -> Json:
+    return {"message": paths.in_message(remark.message), "lines": _lines(remark, paths)}
 
 
-def _verdict(verdict: Verdict) -> Json:
+def _verdict(verdict: Verdict, paths: ShownPaths) -> Json:
     memory = verdict.memory._asdict() if verdict.memory else None
     return {
         "target": verdict.target,
         "builds": verdict.builds,
         "layers": verdict.layers,
         "memory": memory,
-        "error": _error(verdict.error),
+        "error": _remark(verdict.error, paths) if verdict.error else None,
     }
 
 
@@ -74,7 +76,7 @@ class Outcome:
                 parts.append(f"The baseline (a) and {x.name!r} (b):\n{self.comparisons[x]}")
         return "\n\n".join(filter(None, [*parts, "\n".join(f"Wrote {path}" for path in self.written)]))
 
-    def _model(self, x: Exploration) -> Json:
+    def _model(self, x: Exploration, paths: ShownPaths) -> Json:
         timings, comparison = x.timings, self.comparisons.get(x)
         engine = report_behind(x).snapshot().ready_stage("engine")
         return {
@@ -83,15 +85,12 @@ class Outcome:
                 {"name": stage.name, "status": stage.status, "nodes": stage.size if stage.is_ready else None}
                 for stage in report_behind(x).snapshot().stages
             ],
-            "error": _error(x.error),
+            "error": _remark(x.error, paths) if x.error else None,
             "target": engine and engine.target,
             "memory": engine and msgspec.to_builtins(engine.memory),
-            "targets": list(map(_verdict, self.verdicts[x])) if x in self.verdicts else None,
-            "findings": [
-                {"kind": each.kind, "severity": each.severity, "message": each.message, "lines": _lines(each)}
-                for each in x.findings
-            ],
-            "conversion": _conversion(x),
+            "targets": [_verdict(each, paths) for each in self.verdicts[x]] if x in self.verdicts else None,
+            "findings": [{"kind": each.kind, "severity": each.severity} | _remark(each, paths) for each in x.findings],
+            "conversion": _conversion(x, paths),
             "layers_ms": timings and timings.total_ms,
             "latency_ms": timings and timings.latency and timings.latency.median,
             "baseline": comparison
@@ -104,11 +103,12 @@ class Outcome:
         }
 
     def as_json(self) -> Json:
+        paths = ShownPaths(list(map(report_behind, self.explorations)))
         return {
             "format": FORMAT,
             "version": VERSION,
             "status": self.status,
-            "failures": [failure.message for failure in self.failures],
+            "failures": [paths.in_message(failure.message) for failure in self.failures],
             "written": self.written,
-            "models": list(map(self._model, self.explorations)),
+            "models": [self._model(x, paths) for x in self.explorations],
         }

@@ -18,7 +18,7 @@ from tripscope_core.mlir.locations import with_short_paths
 _QUOTED_EXPRESSION = re.compile(r"`(?:([\w.]+)|[^`]*)`")
 
 
-def _shortener(short: Mapping[str, str]) -> Callable[[str], str]:
+def shortener(short: Mapping[str, str]) -> Callable[[str], str]:
     """In a message, each known file gets its short path, one beside it its name alone, and the home folder `~`."""
     absolute = [path for path in short if os.path.isabs(path)]
     folders = {os.path.join(os.path.dirname(path), ""): "" for path in absolute}
@@ -30,7 +30,7 @@ def _shortener(short: Mapping[str, str]) -> Callable[[str], str]:
 
 def _with_short_paths(report: Report, files: Iterable[Path]) -> Report:
     of_sources = short_paths(source.path for source in report.sources)
-    shorten = _shortener({str(file): file.name for file in files} | of_sources)
+    shorten = shortener({str(file): file.name for file in files} | of_sources)
     shorten_mlir = functools.cache(lambda text: with_short_paths(text, of_sources))  # passes often share their text
 
     def stage(each: StageRecord) -> StageRecord:

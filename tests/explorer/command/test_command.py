@@ -94,10 +94,35 @@ def test_quiet_prints_all_that_is_wrong_and_nothing_else(capfd):
     assert not out and re.fullmatch(r"error: m: TensorRT does not support 1 node.*\nDet.*\n.*limit.*\nMend: .*\n", err)
 
 
+@pytest.mark.parametrize(("folder", "file"), [("alice/work", "../s.py"), ("alice", "s.py"), ("jobs", "~/s.py")])
+def test_the_summary_leads_to_each_file_without_naming_the_user(run, tmp_path, monkeypatch, folder, file):
+    (tmp_path / "alice/work").mkdir(parents=True)
+    (tmp_path / "jobs").mkdir()
+    monkeypatch.setenv("HOME", str(tmp_path / "alice"))
+    monkeypatch.chdir(tmp_path / folder)
+    script = tmp_path / "alice/s.py"
+    script.write_text(SCRIPT + "tp.compile(lambda x: x @ x, args=[tp.InputInfo([2, 3], tp.float32)])")
+    summary = run(str(script))
+    halve, product = summary["models"]
+    assert halve["findings"][0]["lines"][0] == {"file": file, "line": 7}
+    assert product["error"]["lines"][0] == {"file": file, "line": 9}
+    assert Path(file).expanduser().samefile(script) and "s.py failed." in summary["failures"]
+    assert "alice" not in json.dumps(summary)
+
+
+def test_the_summary_has_only_the_name_of_a_file_that_is_on_another_machine(run):
+    Path("s.py").write_text(SCRIPT)
+    run("s.py -o s.json")
+    report = json.loads(Path("s.json").read_text())
+    report["sources"][0]["path"] = "/home/bob/models/net.py"
+    Path("s.json").write_text(json.dumps(report))
+    assert run("s.json")["models"][0]["findings"][0]["lines"][0] == {"file": "net.py", "line": 7}
+
+
 def test_findings_fail_by_severity_or_by_kind(run):
     Path("s.py").write_text(SCRIPT)
     (model,) = run("s.py -o s.json")["models"]
-    assert model["findings"][0]["lines"][0] == {"file": str(Path("s.py").absolute()), "line": 7}
+    assert model["findings"][0]["lines"][0] == {"file": "s.py", "line": 7}
     expected = {"error": 0, "extension": 0, "warning": 3, "note": 3, "any": 3, "extension,frozen-dim": 3}
     assert {what: run(f"s.json --fail-on {what}")["status"] for what in expected} == expected
     assert "without example values" in run("s.json --fail-on non-finite")["failures"][0]
