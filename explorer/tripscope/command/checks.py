@@ -11,6 +11,8 @@ from tripscope.report.kinds import KINDS, SEVERITIES
 from tripscope.timing.joining import numbered
 from tripscope_core.base.errors import TripyException
 
+_FROM_EXAMPLES = {name for name, kind in KINDS.items() if kind.basis in ("examples", "divergence")}
+
 
 def check_findings(x: Exploration, conditions: Sequence[str]) -> Iterator[Failure]:
     named = [index for index, severity in enumerate(SEVERITIES) if severity in conditions or "any" in conditions]
@@ -19,9 +21,13 @@ def check_findings(x: Exploration, conditions: Sequence[str]) -> Iterator[Failur
     if kinds:
         listed = ", ".join(f"{count} {kind}" for kind, count in kinds.items())
         yield Failure(FOUND, f"{x.name} has findings: {listed}.")
-    unchecked = [kind for kind in conditions if kind in KINDS and KINDS[kind].basis == "examples" and kind not in kinds]
-    if unchecked and not x.error and not report_behind(x).sections.statistics:
+    unchecked = [kind for kind in conditions if kind in _FROM_EXAMPLES and kind not in kinds]
+    if not unchecked or x.error:
+        return
+    if not report_behind(x).sections.statistics:
         yield Failure(FAILED, f"{x.name} cannot be checked for {unchecked[0]} without example values. Use --examples.")
+    elif not kinds and any(each.kind in ("run-failed", "not-interpreted") for each in x.findings):
+        yield Failure(FAILED, f"{x.name} cannot be checked for {unchecked[0]}: the examples do not run to the end.")
 
 
 def check_memory(x: Exploration, limit: int) -> Iterator[Failure]:

@@ -120,6 +120,13 @@ class Run:
             with self._step(f"{x.name}: building for every target"):
                 self.outcome.verdicts[x] = judge(model_behind(x), None, self._progress_of(x))
 
+    def _compare_stages(self, x: Exploration) -> None:
+        """With no examples, `check_findings` fails. A saved report may have the finding already."""
+        has_examples = report_behind(x).sections.statistics is not None
+        if has_examples and not any(each.kind == "divergence" for each in x.findings):
+            with self._step(f"{x.name}: comparing the stages"):
+                x.divergence()
+
     def _write(self, explorations: list[Exploration], path: Path) -> None:
         with self._step(f"Writing {path}"):
             if len(explorations) > 1 and path.suffix.lower() == ".html":
@@ -156,6 +163,8 @@ class Run:
         for x in explorations:
             if options.target == ALL_TARGETS:
                 self._judge_targets(x)
+            if "divergence" in options.fail_on:
+                self._compare_stages(x)
             if options.measure and not x.error:
                 with self._step(f"{x.name}: timing the engine"):
                     x.profile()

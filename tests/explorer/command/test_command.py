@@ -18,6 +18,8 @@ from small_files import write_export, write_onnx
 from support import ROOT, no_gpu
 from tripscope.command.main import main
 from tripscope.report.kinds import KINDS
+from tripscope_core.network.layers import LAYERS
+from tripscope_core.trace import prims
 
 COMMAND = [sys.executable, "-m", "tripscope"]
 SCRIPT = """\
@@ -117,6 +119,27 @@ def test_the_summary_has_only_the_name_of_a_file_that_is_on_another_machine(run)
     report["sources"][0]["path"] = "/home/bob/models/net.py"
     Path("s.json").write_text(json.dumps(report))
     assert run("s.json")["models"][0]["findings"][0]["lines"][0] == {"file": "net.py", "line": 7}
+
+
+def test_failing_on_divergence_compares_the_stages(run, monkeypatch):
+    Path("s.py").write_text(SCRIPT)
+    np.savez("x.npz", x=np.full(2, 3, np.float32))
+    assert "without example values" in run("s.py --fail-on divergence")["failures"][0]
+    assert run("s.py --examples x.npz --fail-on divergence")["status"] == 0
+    monkeypatch.setitem(LAYERS, prims.DIV, lambda writer, op, a, b, right=LAYERS[prims.DIV]: right(writer, op, b, a))
+    for line in ("s.py --examples x.npz -o s.json", "s.json"):
+        assert run(f"{line} --fail-on divergence")["failures"] == ["halve has findings: 1 divergence."]
+
+
+def test_examples_that_stop_early_do_not_pass_a_check_of_their_values(run, monkeypatch):
+    np.savez("x.npz", x=np.full(2, 3, np.float32))
+    lines = "def f(x):\n    return tp.log(-(x[None] * x[:, None]))\ntp.compile(f, args=[tp.InputInfo([2], tp.float32)])"
+    Path("s.py").write_text(f"import nvtripy as tp\n{lines}")
+    assert run("s.py --examples x.npz --fail-on non-finite")["status"] == 3
+    monkeypatch.setattr(tripscope.tp.config, "interpreter_max_bytes", 12)
+    summary = run("s.py --examples x.npz --fail-on non-finite")
+    assert summary["status"] == 1 and "do not run to the end" in summary["failures"][0]
+    assert run("s.py --examples x.npz --fail-on non-finite,run-failed")["status"] == 3
 
 
 def test_findings_fail_by_severity_or_by_kind(run):
