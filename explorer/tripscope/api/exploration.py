@@ -235,8 +235,9 @@ class Exploration:
 
     @examples.setter
     def examples(self, given: Any) -> None:
+        require_model(self._model, self.name).examples.replace(given)
         for examiner in self._sharing_examples:  # `local` has the same model
-            examiner.set_examples(given)
+            examiner.take_new_examples()
 
     @property
     def value_budget(self) -> int:

@@ -71,8 +71,7 @@ class Examiner:
     def session(self) -> Session:
         return self._for_examples.session
 
-    def set_examples(self, given: Any) -> None:
-        self.session.model.examples.replace(given)
+    def take_new_examples(self) -> None:
         self._for_examples = self._new_session()
         self.publish()
         if self._is_shown:

@@ -6,9 +6,9 @@ from functools import cached_property
 from numbers import Integral
 
 from tripscope.report import origins as query
+from tripscope.report.live import LiveReport
 from tripscope.report.origins import FileLine
-from tripscope.report.stages import Node, Stage, node_at, record_of
-from tripscope.report.tables import Tables
+from tripscope.report.stages import Node, Stage, node_at, origins_of, record_of, stage_of
 from tripscope_core.base.arguments import describe
 from tripscope_core.base.errors import TripyException
 
@@ -26,8 +26,9 @@ def file_and_number(line: Line) -> tuple[str | None, int]:
 
 
 class Outline:
-    def __init__(self, stage: Stage, tables: Tables) -> None:
-        self.stage, self._stage, self.tables = stage.name, stage, tables
+    def __init__(self, stage: Stage, report: LiveReport) -> None:
+        self._stage, self._report = stage, report
+        self.stage, self.tables = stage.name, report.tables
         self.records, self.outputs = record_of(stage).nodes, record_of(stage).outputs
 
     def node(self, index: int) -> Node:
@@ -57,6 +58,8 @@ class Outline:
             name = wanted if isinstance(wanted, str) else wanted.name
             if name not in self._indices:
                 raise TripyException(f"The stage {self.stage!r} has no node named {name!r}.")
+            if isinstance(wanted, Node):
+                self._check_same_op(wanted, self._indices[name])
             return [self._indices[name]]
         if not isinstance(wanted, Integral) and not (isinstance(wanted, tuple) and len(wanted) == 2):
             raise TripyException(
@@ -65,6 +68,16 @@ class Outline:
         if not (found := self.linked(self.origins_on(wanted))):
             raise TripyException(f"Nothing is left of line {wanted} in the stage {self.stage!r}.")
         return self.ops_among(found)
+
+    def _check_same_op(self, node: Node, index: int) -> None:
+        """A pass numbers its ops anew, so the name of another stage's node may stand for any op here."""
+        record, own_stage = self.records[index], stage_of(node, self._report)
+        is_same = record.kind == node.kind and not set(record.origins).isdisjoint(origins_of(node))
+        if own_stage not in (None, self.stage) and not is_same:
+            raise TripyException(
+                f"This {node.name} is a node of the stage {own_stage!r}, and {self.stage!r} has another op of that "
+                "name. Give a node of that stage, or a line."
+            )
 
     def ops_among(self, indices: list[int]) -> list[int]:
         return [index for index in indices if self.records[index].role == "op"] or indices

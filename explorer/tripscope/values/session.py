@@ -65,7 +65,7 @@ class Session:
 
     def outline(self, stage: str) -> Outline:
         made = self._stages[stage]
-        return self._outlines.setdefault(made, Outline(made, self.report.tables))
+        return self._outlines.setdefault(made, Outline(made, self.report))
 
     def outlines_beyond(self, stage: str, direction: int) -> Iterator[Outline]:
         """An engine that fails to build is left out."""

@@ -461,3 +461,14 @@ def test_a_slower_profile_with_a_row_missing_fails_its_baseline(tmp_path, capsys
     slower = write(tmp_path / "p.json", [header, *(row | {"averageMs": 1.25 * row["averageMs"]} for row in others)])
     assert main([str(RESNET[0]), "--profile", str(slower), "--baseline", str(tmp_path / "baseline.json")]) == 3
     assert "25.0% slower" in capsys.readouterr().err
+
+
+def test_an_example_for_the_input_that_lacks_one_reaches_the_local_build_too(tmp_path):
+    net = Net("dynamo")
+    net.op("Add", net.linear("a", 64, 64), "b", output="y")
+    path = net.save(tmp_path / "sum.onnx", {"a": [16, 64], "b": [16, 64]}, {"y": [16, 64]})
+    x = tripscope.open(path, profile=console_log(tmp_path / "trtexec.log", built_elsewhere(path)))
+    assert x.local is not x
+    x.examples = {"a": [[0.0] * 64] * 16}
+    x.examples = [[[2.0] * 64] * 16]
+    assert x.statistics("b").min == x.local.statistics("b").min == 2

@@ -155,6 +155,16 @@ def test_stepping_down_to_the_engine_and_up_again(model):
     assert list(followed) == list(model.stages) and [node.kind for node in followed["network"]] == ["UNARY"] * 2
 
 
+def test_a_node_of_another_stage_never_stands_for_a_different_op_of_its_name():
+    x = tripscope.explore(lambda a: tp.cos(tp.exp(tp.sin(a) + tp.sin(a))), ONES)
+    *_, exp, cos = x.stages["mlir:legalize"].nodes
+    assert x.stages["mlir:cse"].nodes[-1].name == exp.name
+    for attempt in (lambda: x.value(exp, "mlir:cse"), lambda: x.debug("mlir:cse").run_to(exp)):
+        with pytest.raises(tp.TripyException, match="node of the stage 'mlir:legalize', and 'mlir:cse' has another op"):
+            attempt()
+    np.testing.assert_array_equal(x.value(cos, "mlir:dce"), x.value(cos))
+
+
 @pytest.mark.parametrize(
     ("ask", "words"),
     [
