@@ -39,7 +39,7 @@ def _widened(value: Value, array: Array) -> Array:
     return array.astype(np.float32, copy=False) if value.dtype in _NARROW else array
 
 
-def _as_declared(value: Value, array: Array) -> Array:
+def as_declared(value: Value, array: Array) -> Array:
     return array.astype(value.dtype.numpy, copy=False)
 
 
@@ -53,7 +53,7 @@ def writable(result: Array, operands: Sequence[Array]) -> Array:
 def _run_wide(op: Op, shape: Shape, operands: Sequence[Array]) -> list[Array]:
     """Like `run_kernel`, but a narrow float may come, and may go, as float32."""
     if op.prim in _NEVER_WIDENED or len(op.results) > 1:
-        declared = operands if op.prim is p.SHAPE else list(map(_as_declared, op.operands, operands))
+        declared = operands if op.prim is p.SHAPE else list(map(as_declared, op.operands, operands))
         return run_kernel(op, shape, declared, op.dtype)
     if op.dtype not in _NARROW:
         return run_kernel(op, shape, operands, op.dtype)
@@ -65,6 +65,11 @@ def _run_wide(op: Op, shape: Shape, operands: Sequence[Array]) -> list[Array]:
     result = writable(run_kernel(op, shape, operands, dtypes.float32)[0], operands)
     round_in_place(result, op.dtype)
     return [result]
+
+
+def apply_wide(op: Op, operands: Sequence[Array]) -> list[Array]:
+    """Like `apply`, for a caller that can take float16 and bfloat16 values as rounded float32."""
+    return _run_wide(op, checked_shape(op, operands), operands)
 
 
 class _Step(NamedTuple):
@@ -165,5 +170,5 @@ class Prepared:
                 planner, values = _Planner(graph), given
                 deque(walk(graph.ops, values, planner.run, graph.outputs), maxlen=0)
                 self._plan = plan = planner.plan(shapes)
-            outputs = [_as_declared(value, values[value]) for value in graph.outputs]
+            outputs = [as_declared(value, values[value]) for value in graph.outputs]
         return own_outputs(graph, outputs, plan.held | set(map(id, inputs)))

@@ -21,6 +21,7 @@ from tripscope.report.stages import Stages
 from tripscope.values.precision import has_twin
 from tripscope.values.session import Session
 from tripscope.values.store import DEFAULT_BUDGET
+from tripscope.values.survey import Surveyor
 from tripscope_core.base.errors import TripyException
 from tripscope_core.base.once import OnceEach
 
@@ -46,6 +47,7 @@ class Examiner:
         self.stages = Stages(report, self._stage)
         self.value_budget: int = DEFAULT_BUDGET
         self.failure = BuildFailure(report, model)
+        self._surveyor = Surveyor()
         self._for_examples = self._new_session()
         self._for_model = Results()
         self._for_engine: tuple[StageRecord | None, Results] = None, Results()
@@ -65,7 +67,7 @@ class Examiner:
         return self._report.stage(name)
 
     def _new_session(self) -> _ForExamples:
-        return _ForExamples(Session(self._report, self._model, self.stages, lambda: self.value_budget))
+        return _ForExamples(Session(self._report, self._model, self.stages, self._surveyor, lambda: self.value_budget))
 
     @property
     def session(self) -> Session:

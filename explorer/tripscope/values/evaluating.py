@@ -48,7 +48,7 @@ def _with_default_runner(op: Op, runner: Runner) -> Op:
     return with_runner(op, runner) if has_body(op) and "runner" not in op.attrs else op
 
 
-def evaluate(op: Op, operands: Sequence[Array]) -> list[Array]:
+def evaluate(op: Op, operands: Sequence[Array], apply: Runner = apply) -> list[Array]:
     """Like `apply`, but any index out of range gives 0 in silence, as on the GPU, since a finding reports it."""
     stray = stray_indices(op, operands[0].shape, operands[1]) if op.prim in p.GATHERS else None
     if stray is None or not stray.length:
@@ -65,7 +65,9 @@ def outputs_of(graph: Graph, inputs: Sequence[Array], run: Runner, progress: Pro
 
 
 def watching(
-    see: Callable[[Op, Sequence[Array], Sequence[Array]], None], enter: Callable[[Op], None] = lambda op: None
+    see: Callable[[Op, Sequence[Array], Sequence[Array]], None],
+    enter: Callable[[Op], None] = lambda op: None,
+    apply: Runner = apply,
 ) -> Runner:
     """Like `evaluate`, but `see` gets each op with its operands and results, also inside loops and conditionals.
 
@@ -75,7 +77,7 @@ def watching(
     def run(op: Op, operands: Sequence[Array]) -> list[Array]:
         if has_body(op):
             enter(op)
-        results = evaluate(_with_default_runner(op, run), operands)
+        results = evaluate(_with_default_runner(op, run), operands, apply)
         see(op, operands, results)
         return results
 

@@ -37,13 +37,15 @@ def _is_index(result: int, results: Sequence[object]) -> bool:
 class Session:
     """With no model it knows only what the report has saved."""
 
-    def __init__(self, report: LiveReport, model: Model | None, stages: Stages, budget: Callable[[], int]) -> None:
+    def __init__(
+        self, report: LiveReport, model: Model | None, stages: Stages, surveyor: Surveyor, budget: Callable[[], int]
+    ) -> None:
         self.report, self._model, self._stages, self.budget = report, model, stages, budget
-        self.number = next(_numbers)
+        self._surveyor, self.number = surveyor, next(_numbers)
         #: The stage that findings are about, and that is meant wherever none is named.
         self.first_stage = model.interpreted_stages[0] if model else report.maker.stage_names[0]
         self._outlines: dict[Stage, Outline] = {}
-        self._inputs, self._values, self._surveyor = Once[list[Array]](), Once[Values](), Once[Surveyor]()
+        self._inputs, self._values = Once[list[Array]](), Once[Values]()
         self._node_values = OnceEach[str, list[Sequence[Value]]]()
         self._surveys_by_graph, self._surveys = OnceEach[int, Survey](), dict[str, Survey]()
         self._precisions = OnceEach[str, PrecisionRecord]()
@@ -143,10 +145,11 @@ class Session:
 
     def survey(self, stage: str, progress: Progress = unwatched) -> Survey:
         if stage not in self._surveys:
-            graph = self.model.graph(stage)
-            surveyor = self._surveyor.get(lambda: Surveyor(self.inputs(), self.values().offer))
+            graph, inputs, offer = self.model.graph(stage), self.inputs(), self.values().offer
             once = self._surveys_by_graph[id(graph)]  # a pass that changes nothing hands on the same graph
-            self._surveys[stage] = once.get(lambda: surveyor.survey(graph, progress, f"Running {stage}"))
+            self._surveys[stage] = once.get(
+                lambda: self._surveyor.survey(graph, inputs, offer, progress, f"Running {stage}")
+            )
         return self._surveys[stage]
 
     def findings(self, progress: Progress) -> list[Finding]:

@@ -102,6 +102,18 @@ def _histogram(counts: Array, sampled: bool) -> Histogram:
     return Histogram(used[0] - _BIAS, positive, negative, sampled)
 
 
+def _bins_and_zeros(piece: Array) -> tuple[Array, int]:
+    """Counts float32 elements by sign and exponent. The zeros are taken out of the bins of subnormal numbers."""
+    bits, zeros = piece.view(np.uint32), 0
+    bins = np.bincount(bits >> 23, minlength=2 * _EXPONENTS)
+    for lowest in (0, _EXPONENTS):  # of each sign
+        if bins[lowest]:
+            count = int(np.count_nonzero(bits == lowest << 23))
+            bins[lowest] -= count
+            zeros += count
+    return bins, zeros
+
+
 @np.errstate(all="ignore")
 def summarize(array: Array) -> Statistics:
     floating, thinning = is_float(array), -(-array.size // MOST_COUNTED)
@@ -123,11 +135,12 @@ def summarize(array: Array) -> Statistics:
         lows.append(low)
         highs.append(high)
         total += float(wide.sum() if floating and max(-low, high) < 1e30 else exact.sum(dtype=np.float64))
-        zeros = int(np.count_nonzero(wide == 0)) if low <= 0 <= high else 0
+        counted = -(-wide.size // thinning)
+        bins, zeros = _bins_and_zeros(wide[:counted])
+        counts += bins
         zero += zeros
-        counted = wide[: -(-wide.size // thinning)]
-        counted = counted[counted != 0] if zeros else counted
-        counts += np.bincount(counted.view(np.uint32) >> 23, minlength=counts.size)  # by sign and exponent
+        if counted < wide.size and low <= 0 <= high:
+            zero += int(np.count_nonzero(wide[counted:] == 0))
     finite = array.size - nan - above - below
     return Statistics(
         array.dtype.name,

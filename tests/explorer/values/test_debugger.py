@@ -214,6 +214,33 @@ def test_statistics_agree_with_numpy(dtype, shape):
         assert sum(bins) == (side > 0).sum()
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float16, ml_dtypes.bfloat16])
+@pytest.mark.parametrize("stage", ["trace", "network"])
+def test_each_op_has_the_statistics_of_its_value_whatever_examples_came_before(dtype, stage):
+    rng = np.random.default_rng(0)
+    weight = tp.Tensor(rng.standard_normal((40, 40)).astype(dtype))
+
+    def f(a):
+        scale = tp.arange(a.shape[0] * 40, dtype=tp.int32).cast(a.dtype).reshape((-1, 40))  # follows from a size alone
+        return tp.softmax(tp.relu(a @ tp.tanh(weight).transpose(0, 1))[:, ::2], 1), scale * a
+
+    x = tripscope.explore(f, tp.InputInfo([(1, 30, 60), 40], weight.dtype))
+    for rows in (30, 50):
+        x.examples = [rng.standard_normal((rows, 40)).astype(dtype)]
+        for node in x.stages[stage].nodes:
+            got, value = x.statistics(node), x.value(node)
+            wide = value.astype(np.float64)
+            assert (got.dtype, got.shape, got.zero) == (value.dtype.name, value.shape, (wide == 0).sum())
+            assert (got.min, got.max, got.mean) == (wide.min(), wide.max(), pytest.approx(wide.mean(), abs=1e-3))
+
+
+def test_zeros_are_not_counted_among_subnormal_numbers():
+    got = tripscope.explore(tp.relu, np.array([0, -0.0, -0.0, 1e-40, -1e-40, -1e-40] * 2, np.float32)).statistics(
+        "input"
+    )
+    assert (got.zero, got.histogram.positive, got.histogram.negative) == (6, (2,), (4,))
+
+
 def test_only_the_histogram_of_a_large_tensor_is_a_sample():
     array = np.ones(4 * MOST_COUNTED, np.float32)
     array[-1], array[-2] = 3e38, np.nan
