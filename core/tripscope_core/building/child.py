@@ -8,17 +8,19 @@ import subprocess
 import sys
 import tempfile
 import threading
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
+_BUILDER = "tripscope_core.building.worker"
 _PIPE_BYTES = 1 << 20  # the most that Linux allows by default. Weights pass through twice as fast as with its 64 KiB.
 
 
 class Child:
     """It waits for its job. What it writes goes to files with no name, so nothing is ever left behind."""
 
-    def __init__(self, module: str = "tripscope_core.building.worker", environment: Mapping[str, str] = {}) -> None:
+    def __init__(self, module: str = _BUILDER, environment: Mapping[str, str] = {}) -> None:
         with ExitStack() as files:
             self.plan, self.log = (files.enter_context(tempfile.TemporaryFile()) for _ in range(2))
             settings = {
@@ -76,26 +78,27 @@ def receive_job() -> Any:
     return job
 
 
-_spares: list[Child] = []
+_spares = defaultdict[str, list[Child]](list)  # by module
 
 
-def take_spare() -> Child | None:
+def take_spare(module: str = _BUILDER) -> Child | None:
     try:
-        return _spares.pop()
+        return _spares[module].pop(0)
     except IndexError:
         return None
 
 
 @contextmanager
-def started_early() -> Iterator[None]:
-    """For a block that will soon build: the child loads TensorRT while this process reads the model.
+def started_early(module: str = _BUILDER, count: int = 1) -> Iterator[None]:
+    """For a block that will soon need such children: they start Python and load TensorRT while this process works.
 
-    The model's weights must not change, because that child is given them before the cache's key is taken.
+    A model's weights must not change, because a spare builder is given them before the cache's key is taken.
     """
-    with suppress(OSError):  # the build will meet it again, and report it
-        _spares.append(Child())
+    with suppress(OSError):  # the job will meet it again, and report it
+        _spares[module].extend(Child(module) for _ in range(count))
     try:
         yield
     finally:
-        if spare := take_spare():
-            spare.close()
+        for _ in range(count):
+            if spare := take_spare(module):
+                spare.close()

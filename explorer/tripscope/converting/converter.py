@@ -25,10 +25,11 @@ from tripscope.model.exported import Exported
 from tripscope.model.model import Model
 from tripscope.sources.onnx.in_memory import derived_model
 from tripscope.sources.onnx.model import OnnxModel
-from tripscope.sources.onnx.trial import trials_started_early
+from tripscope.sources.onnx.trial import TRIAL_WORKER
 from tripscope_core.base.collector import no_full_collections
 from tripscope_core.base.errors import TripyException
 from tripscope_core.base.origins import NO_STACK, Origin
+from tripscope_core.building.child import started_early
 from tripscope_core.cuda import gpu
 from tripscope_core.trace.inputs import Info
 
@@ -221,5 +222,5 @@ class _Converter:
 
 def convert(model: Model, request: Request, progress: Progress) -> Conversion:
     """Changes nothing of `model`. Raises if the tolerance cannot be met."""
-    with no_full_collections(), trials_started_early(2):  # for the original, and for the converted model
+    with no_full_collections(), started_early(TRIAL_WORKER, 2):  # for the original, and for the converted model
         return _Converter(model, request, progress).run()

@@ -2,36 +2,17 @@
 
 import contextlib
 import json
-from collections.abc import Iterator
-from contextvars import ContextVar
 
 from tripscope.sources.onnx.blueprint import OnnxBlueprint
 from tripscope.sources.onnx.parser import Refusal
-from tripscope_core.building.child import Child, how_it_ended
+from tripscope_core.building.child import Child, how_it_ended, take_spare
 
-_WORKER = "tripscope.sources.onnx.trial_worker"
-_waiting = ContextVar[list[Child]]("waiting")
-
-
-@contextlib.contextmanager
-def trials_started_early(count: int) -> Iterator[None]:
-    """For a block that will parse that many models on this thread. Most of a trial's time goes to starting Python."""
-    children: list[Child] = []
-    token = _waiting.set(children)
-    try:
-        with contextlib.suppress(OSError):  # a trial will meet it again, and report it
-            children.extend(Child(_WORKER) for _ in range(count))
-        yield
-    finally:
-        _waiting.reset(token)
-        for child in children:
-            child.close()
+TRIAL_WORKER = "tripscope.sources.onnx.trial_worker"
 
 
 def try_parser(blueprint: OnnxBlueprint) -> list[Refusal]:
     """All that it refuses. If there is nothing, the model is safe to parse in this process."""
-    waiting = _waiting.get([])
-    with contextlib.closing(waiting.pop(0) if waiting else Child(_WORKER)) as child:
+    with contextlib.closing(take_spare(TRIAL_WORKER) or Child(TRIAL_WORKER)) as child:
         child.send(blueprint)
         status = child.process.wait()
         child.plan.seek(0)  # its standard output
