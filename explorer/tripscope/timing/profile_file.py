@@ -30,7 +30,7 @@ class ProfileSweep(Struct):
 
 class Profile(Struct):
     format: str
-    version: int
+    version: Annotated[int, Meta(ge=1)]
     plan_digest: str
     machine: Machine
     inputs: list[TimedInput]

@@ -62,8 +62,8 @@ def from_profile(engine: StageRecord, model: Model | None, profile: Profile) -> 
 
 def read_profile(path: StrPath, data: Any, engine: StageRecord, name: str, model: Model | None) -> Timing:
     """`data` is the file's JSON, and `name` that of the exploration. Raises unless the profile is of this engine."""
-    if data.get("version") != VERSION:
-        version = repr(data.get("version"))[:20]
+    version = data.get("version")
+    if isinstance(version, int) and version > VERSION:
         raise TripyException(f"{path} has format version {version}, and this tripscope reads {VERSION}. Upgrade it.")
     profile = converted(data, Profile, path)
     if not engine.plan_digest:

@@ -88,6 +88,7 @@ def test_a_profile_attaches_to_the_same_model_explored_again(x, tmp_path):
     [
         ({"plan_digest": "0" * 64}, "another engine"),
         ({"version": 2}, "version 2"),
+        ({"version": 0}, "is damaged"),
         ({"layers": [{"name": "a", "ms": -1}]}, r"damaged.*layers\[0\].ms"),
         ({"latency": {"from_graph": True, "ms": []}}, "damaged.*latency"),
     ],

@@ -61,7 +61,8 @@ def _read_text(path: Path, form: str) -> onnx.ModelProto:
             return onnx.load_model_from_string(text, format=form)
     except _TEXT_ERRORS as error:
         said = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else str(error)
-        raise Malformed(f"it is not an ONNX model in the format {form}: {' '.join(said.split())[:300]}") from None
+        cause = " ".join(said.split())[:300].removesuffix(".")
+        raise Malformed(f"it is not an ONNX model in the format {form}: {cause}") from None
 
 
 def read_source(path: Path) -> OnnxSource:

@@ -67,8 +67,8 @@ def element_name(element: int) -> str:
 
 def needed_bytes(tensor: TensorProto) -> int:
     """For a tensor of a type that TensorRT has."""
-    itemsize = 8 if tensor.data_type == TensorProto.DOUBLE else ELEMENTS[tensor.data_type].itemsize
-    return math.ceil(math.prod(tensor.dims) * itemsize)
+    bits = 64 if tensor.data_type == TensorProto.DOUBLE else int(8 * ELEMENTS[tensor.data_type].itemsize)
+    return (math.prod(tensor.dims) * bits + 7) // 8
 
 
 def tensor_fault(tensor: TensorProto, size: int | None) -> Refusal | None:

@@ -94,6 +94,8 @@ def _check_stages(report: Report) -> None:
     _require(total <= MAX_NODES, f"it has {total:,} nodes, and the limit is {MAX_NODES:,}")
     for before, stage in zip([None, *stages], stages, strict=False):
         _check_stage(stage, len(report.origins), _size(report, "network"))
+        if before and stage.name == "network":  # a build from elsewhere is held against these inputs
+            _require(all(node.tensors for node in before.nodes if node.role == "input"), "an input has no tensor")
         if changes := stage.changes:
             _within((each.node for each in changes.removed), len(before.nodes) if before else 0, "removed node")
             _within((each.node for each in changes.added + changes.retyped), len(stage.nodes), "changed node")

@@ -134,6 +134,14 @@ def test_external_data_is_read_from_nowhere_else(entries, message, tmp_path):
         tripscope.open(path)
 
 
+def test_external_data_of_an_absurd_shape_is_cut_short(tmp_path):
+    model = onnx.load(path := save_external(tmp_path, length="0"), load_external_data=False)
+    model.graph.initializer[0].data_type, model.graph.initializer[0].dims[:] = onnx.TensorProto.INT4, [2**62] * 20
+    path.write_bytes(model.SerializeToString())
+    with pytest.raises(tp.TripyException, match="cut short"):
+        tripscope.open(path)
+
+
 def nested(depth):
     body = "y0 = Neg(x)"
     for level in range(depth):

@@ -182,8 +182,9 @@ def test_text_formats_open_as_editors_save_them(suffix, tmp_path):
 )
 def test_bad_text_is_refused_with_its_cause(name, contents, message, tmp_path):
     (tmp_path / name).write_bytes(contents)
-    with pytest.raises(tp.TripyException, match=message):
+    with pytest.raises(tp.TripyException, match=message) as refusal:
         tripscope.open(tmp_path / name)
+    assert not refusal.value.message.endswith("..")
 
 
 @pytest.mark.parametrize("apart_by", ["overload", "domain", "op"])

@@ -118,6 +118,15 @@ def test_wrong_arguments_are_refused(saved):
             tripscope.open(path, **options)
 
 
+def test_an_input_with_no_tensor_is_refused(explored, tmp_path):
+    report = explored.report()
+    last_mlir = report["stages"][-3]
+    last_mlir["nodes"].append(last_mlir["nodes"][0] | {"tensors": []})
+    (tmp_path / "f.json").write_text(json.dumps(report))
+    with pytest.raises(tp.TripyException, match="an input has no tensor"):
+        tripscope.open(tmp_path / "f.json")
+
+
 def test_a_page_with_several_reports(explored, tmp_path):
     path = tmp_path / "two.html"
     report = typed_report(explored)
