@@ -176,7 +176,9 @@ def _mistake(options: argparse.Namespace) -> str | None:
         return "only a script takes arguments after --"
     if options.max_slowdown is not None and not options.baseline:
         return "--max-slowdown needs --baseline"
-    return "give either --profile or --measure" if options.profile and options.measure else None
+    if options.profile and options.measure:
+        return "give either --profile or --measure"
+    return None
 
 
 def check_output_suffixes(options: argparse.Namespace, suffixes: Collection[str]) -> None:

@@ -102,8 +102,10 @@ class Run:
 
         def follow() -> None:
             left = [stage.name for stage in report.maker.stages_so_far() if stage.status in ("waiting", "building")]
-            doing = "examining it" if not left else "building the engine" if left == ["engine"] else f"making {left[0]}"
-            self._status.label = f"{x.name}: {doing}"
+            if left == ["engine"]:
+                self._status.label = f"{x.name}: building the engine"
+            else:
+                self._status.label = f"{x.name}: making {left[0]}" if left else f"{x.name}: examining it"
 
         with self._step(f"{x.name}: lowering"):
             if self._status.is_shown:

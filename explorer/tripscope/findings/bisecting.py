@@ -12,11 +12,11 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 from tripscope.base.background import Progress
 from tripscope.findings.size_ranges import ranges, shapes_at, static_shape
 from tripscope.model.model import Model
+from tripscope.report.schema.report import ReproductionRecord
 from tripscope.report.stages import Node
 from tripscope_core.base import dtypes
 from tripscope_core.base.errors import TripyException
@@ -56,12 +56,6 @@ class Reproduction:
         return f"<Reproduction of {len(self.nodes)} layer(s){place}: {self.message}>"
 
 
-class Found(NamedTuple):
-    layers: Part
-    message: str
-    script: str
-
-
 class NotReproduced(TripyException):
     """No part fails. `layers` are those that no trial could hold, and that are therefore under suspicion."""
 
@@ -96,7 +90,8 @@ def run_script(script: str, waiting: Callable[[], None]) -> str:
     if process.returncode < 0:
         return f"The builder crashed ({how_it_ended(process.returncode)})."
     errors = [message for message in _ERROR.findall(said) if is_error("ERROR", message)]
-    return f"TensorRT: {''.join(errors[:1])[:2000]}" if FAILED in said else ""
+    first = errors[0][:2000] if errors else ""
+    return f"TensorRT: {first}" if FAILED in said else ""
 
 
 def _gist(message: str) -> str:
@@ -185,7 +180,11 @@ class Bisector:
             "on this machine, such as on its free memory."
         )
 
-    def run(self) -> Found:
+    def _record(self, part: Part) -> ReproductionRecord:
+        first_layer = len(self._compilation.network().inputs)
+        return ReproductionRecord([first_layer + layer for layer in part], self._results[part], self.script(part))
+
+    def run(self) -> ReproductionRecord:
         """Raises, with the reason, if no part fails."""
         whole = tuple(sorted(set(self._makers.values())))
         if not (message := self._trial(whole) if whole else ""):
@@ -193,7 +192,7 @@ class Bisector:
         self._wanted = _gist(message)
         computing = [index for index in whole if self._layers[index].kind != "CONSTANT"] or whole
         if not self._fails(self._completed(computing)):
-            return Found(whole, message, self.script(whole))
+            return self._record(whole)
         kept = self._fewest(computing, self._completed)
         last = kept[-1]
         if self._fails(cone := self._completed([last], cut=False)):
@@ -204,5 +203,4 @@ class Bisector:
                 others = [each for each in kept if each != index]
                 if self._fails(self._completed(others)):
                     kept = others
-        part = self._completed(kept)
-        return Found(part, self._results[part], self.script(part))
+        return self._record(self._completed(kept))

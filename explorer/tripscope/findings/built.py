@@ -24,8 +24,9 @@ class Built:
         for layer, fused in enumerate(fused_nodes(self.engine, session.report.stage("network"))):
             record = self.engine.nodes[layer]
             is_a_guess = record.added or (record.inferred and not self._is_attached)
-            for node in () if is_a_guess else fused:
-                self._layers_of_node.setdefault(node, []).append(layer)
+            if not is_a_guess:
+                for node in fused:
+                    self._layers_of_node.setdefault(node, []).append(layer)
 
     @property
     def is_rtx(self) -> bool:

@@ -68,11 +68,10 @@ class Comparer:
         self._model, self._outline, self._inputs, self._values = session.model, session.outline, inputs, values
         self._tolerance, self._progress = tolerance, progress
 
+    @np.errstate(all="ignore")
     def run(self) -> Divergence:
-        with np.errstate(all="ignore"):
-            if library := self._model.eager():
-                return self._from_eager(library)
-            return self._from_first_graph()
+        library = self._model.eager()
+        return self._from_eager(library) if library else self._from_first_graph()
 
     def _from_first_graph(self) -> Divergence:
         model = self._model

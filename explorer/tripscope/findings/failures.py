@@ -73,13 +73,11 @@ class BuildFailure:
                 _explain(model, error, cases_of(model, error, outcome.layers), outcome.message)
             raise
         if error.ending == "crashed" or not cases[0].place:
-            cases = cases_of(model, error, found.layers[-1:])
-        note = f"A part of {len(found.layers)} layer(s) fails in the same way: see `x.bisect().script`."
+            cases = cases_of(model, error, [found.nodes[-1] - len(model.compilation().network().inputs)])
+        note = f"A part of {len(found.nodes)} layer(s) fails in the same way: see `x.bisect().script`."
         _explain(model, error, cases, note)
-        first_layer = len(model.compilation().network().inputs)
-        record = ReproductionRecord([first_layer + layer for layer in found.layers], found.message, found.script)
-        self._report.update(reproduction=record)
-        return record
+        self._report.update(reproduction=found)
+        return found
 
     def _first_cases(self, model: Model, error: BuildError) -> list[Case]:
         """Explains the failure as far as that can be done without bisecting."""

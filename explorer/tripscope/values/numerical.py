@@ -96,12 +96,10 @@ class Watcher:
             self._integer_division(op, results[0])
         if op.prim in QUANTIZING:
             self._saturation(op, operands)
-        if op.result.dtype in LARGEST:
-            own = self._statistics[op]
-            if own.nan or own.inf:
+        if op.dtype in LARGEST:
+            if not self._statistics[op].is_finite:
                 self._non_finite(op, operands, results[0])
-            if own.magnitude >= _NEAR * LARGEST[op.result.dtype]:
-                self._near_limit(op, own)
+            self._near_limit(op)
 
     def _after_body(self, op: Op) -> None:
         """The ops inside have been seen, so whatever its results hold is explained."""
@@ -161,8 +159,8 @@ class Watcher:
     def _holds_mask(self, value: Value) -> bool:
         return value in self._maskable and (self._statistics[value].min or 0) <= -_NEAR * LARGEST[value.dtype]
 
-    def _near_limit(self, op: Op, own: Statistics) -> None:
-        of = op.result.dtype
+    def _near_limit(self, op: Op) -> None:
+        of, own = op.dtype, self._statistics[op]
         magnitude = (own.max or 0) if op in self._maskable else own.magnitude
         if magnitude < _NEAR * LARGEST[of] or not op.from_input or op.prim is p.INPUT:
             return
@@ -191,7 +189,7 @@ class Watcher:
             self._add_fault(Fault("division-by-zero", op, message))
 
     def _saturation(self, op: Op, operands: Sequence[Array]) -> None:
-        to, own = op.result.dtype, self._statistics[op]
+        to, own = op.dtype, self._statistics[op]
         low, high, slack = _STEPS.get(to.name, (-np.inf, np.inf, 0))
         if own.min is None or own.max is None or (low < own.min and own.max < high):
             return

@@ -36,7 +36,7 @@ class Values:
         self._costly: set[Value] = set()  # those of `_kept` that go last
         self._views: Counter[int] = Counter()  # how many kept values share each block of memory
         self._lock = threading.Lock()
-        self.bytes = 0
+        self._bytes = 0
 
     def get(self, graph: Graph, value: Value, progress: Progress = unwatched) -> Array:
         """A view that cannot be written to."""
@@ -61,7 +61,8 @@ class Values:
             held = sum(_owner(self._kept[each]).nbytes for each in self._costly)
             if held + _owner(array).nbytes <= self._budget() * _SHARE_FOR_COSTLY:
                 self._keep(value, array)
-                self._costly |= self._kept.keys() & {value}
+                if value in self._kept:
+                    self._costly.add(value)
                 self._trim()
 
     def _has(self, op: Op) -> bool:
@@ -81,15 +82,15 @@ class Values:
             self._free[value] = array
         elif value not in self._kept:
             self._kept[value] = array
-            self.bytes += 0 if self._views[id(owner)] else owner.nbytes
+            self._bytes += 0 if self._views[id(owner)] else owner.nbytes
             self._views[id(owner)] += 1
 
     def _trim(self) -> None:
-        while self._kept and self.bytes > self._budget():
+        while self._kept and self._bytes > self._budget():
             oldest = next((each for each in self._kept if each not in self._costly), next(iter(self._kept)))
             self._costly.discard(oldest)
             owner = _owner(self._kept.pop(oldest))
             self._views[id(owner)] -= 1
             if not self._views[id(owner)]:
                 del self._views[id(owner)]
-                self.bytes -= owner.nbytes
+                self._bytes -= owner.nbytes
