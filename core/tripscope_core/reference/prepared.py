@@ -57,8 +57,8 @@ def _run_wide(op: Op, shape: Shape, operands: Sequence[Array]) -> list[Array]:
         return run_kernel(op, shape, declared, op.dtype)
     if op.dtype not in _NARROW:
         return run_kernel(op, shape, operands, op.dtype)
-    is_cast = op.prim in (p.CAST, p.IDENTITY)
-    if op.operands[0].dtype is op.dtype if is_cast else op.prim in _NEVER_ROUNDING:
+    changes_nothing = op.prim in (p.CAST, p.IDENTITY) and op.operands[0].dtype is op.dtype
+    if changes_nothing or op.prim in _NEVER_ROUNDING:
         if all(array.dtype != np.float32 for array in operands):  # so a table is not widened to pick a row of it
             return run_kernel(op, shape, operands, op.dtype)
         return run_kernel(op, shape, list(map(_widened, op.operands, operands)), dtypes.float32)
@@ -113,7 +113,8 @@ class _Planner:
             if op.prim is not p.SHAPE and any(operand.op in self._varying for operand in op.operands):
                 self._varying.add(op)
                 computes = op.prim not in _NEVER_WIDENED and op.prim not in p.GATHERS
-                self._needed |= {each: computes or self._needed.get(each, False) for each in op.operands}
+                for operand in op.operands:
+                    self._needed[operand] = computes or self._needed.get(operand, False)
         self._fixed: dict[Value, Array] = {}
         self._borrowed: set[Op] = set()  # the weights, and views of them
         self._steps: dict[Op, _Step] = {}
@@ -124,7 +125,9 @@ class _Planner:
         if op not in self._needed:
             return result
         widens = self._needed[op] and op.dtype in _NARROW and result.dtype != np.float32
-        cost = 4 * result.size if widens else 0 if op in self._borrowed else result.nbytes
+        cost = 0 if op in self._borrowed else result.nbytes
+        if widens:
+            cost = 4 * result.size
         if cost <= self._room:
             self._room -= cost
             self._fixed[op] = result = _widened(op, result) if widens else result

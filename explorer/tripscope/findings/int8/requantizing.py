@@ -92,7 +92,7 @@ class _Analysis:
         costs = " One scale is less accurate, so check `x.precision()`."
         if product.prim is p.MATRIX_MULTIPLY:
             chain = self._chain(product)
-            is_direct = len(self._users[(product, *chain)[-1]]) == 1
+            is_direct = len(self._users[chain[-1] if chain else product]) == 1
             if is_direct and all(op.prim in _FUSED_WITH_GEMM for op in chain):
                 return "" if has_one_scale else f"To have it write int8, {one_scale}.{costs}"
             limit = "TensorRT-RTX did not fuse it with the ops that lead to the next Q."
