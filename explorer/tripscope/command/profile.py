@@ -18,7 +18,7 @@ from tripscope.timing.joining import quantiles
 from tripscope.timing.measuring import measure
 from tripscope.timing.profile_file import Profile
 from tripscope_core.base.errors import TripyException
-from tripscope_core.base.files import check_readable, replacing
+from tripscope_core.base.files import check_readable, is_one_of, replacing
 from tripscope_core.cuda import driver, gpu
 from tripscope_core.cuda.choice import CHOICE
 from tripscope_core.runtime.loaded import RTX_MAGIC, LoadedEngine, plan_digest
@@ -74,8 +74,9 @@ def _measured(options: argparse.Namespace) -> Profile:
     plan = _mapped(options.engine)
     if plan[1:4] != RTX_MAGIC[1:]:  # standard TensorRT's plans differ in the first letter
         raise TripyException(f'{options.engine} is not a TensorRT engine. Write one with x.save("model.engine").')
-    if not options.output.parent.is_dir() or options.output.resolve() == options.engine.resolve():
-        raise TripyException(f"{options.output} must be a new file in a folder that exists.")
+    output = options.output
+    if output.is_dir() or not output.parent.is_dir() or is_one_of(output, [options.engine]):
+        raise TripyException(f"{output} must be a new file in a folder that exists.")
     if plan[:4] == RTX_MAGIC and not isinstance(driver.device(), str):
         os.environ[CHOICE] = "rtx"  # standard TensorRT cannot load it. The choice is made on first use, just below.
     if lack := gpu.missing():

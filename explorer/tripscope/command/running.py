@@ -85,7 +85,7 @@ class Run:
             explorations = [_for_target(x, target) for x in explorations]
         if examples:
             with self._step("Checking the examples"):
-                _share_examples(examples, [x for x in explorations if not x.error])
+                _share_examples(examples, explorations)
         return explorations
 
     def _convert(self, x: Exploration) -> Exploration:
@@ -202,9 +202,11 @@ def _read_baselines(path: Path) -> list[Exploration]:
 
 
 def _share_examples(examples: dict[str, object], explorations: list[Exploration]) -> None:
-    """Each function takes those that are named as its inputs are."""
-    inputs = dict.fromkeys(name for x in explorations for name in x.examples)
-    if strangers := [name for name in examples if name not in inputs]:
+    """Each function takes those that are named as its inputs are. One that failed may own any of the others."""
+    working = [x for x in explorations if not x.error]
+    inputs = dict.fromkeys(name for x in working for name in x.examples)
+    strangers = [name for name in examples if name not in inputs]
+    if strangers and len(working) == len(explorations):
         raise TripyException(f"There is no input {strangers[0]!r} for its example. The inputs are {', '.join(inputs)}.")
-    for x in explorations:
+    for x in working:
         x.examples = {name: examples[name] for name in x.examples if name in examples}

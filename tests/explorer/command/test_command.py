@@ -121,6 +121,21 @@ def test_the_summary_has_only_the_name_of_a_file_that_is_on_another_machine(run)
     assert run("s.json")["models"][0]["findings"][0]["lines"][0] == {"file": "net.py", "line": 7}
 
 
+def test_a_function_that_failed_does_not_keep_the_others_from_their_examples(run):
+    broken = "try: tp.compile(lambda y: y @ y, args=[tp.InputInfo([2, 3], tp.float32)])\nexcept Exception: pass"
+    Path("s.py").write_text(SCRIPT + broken)
+    np.savez("x.npz", x=np.full(2, -1, np.float32), y=np.ones((2, 3), np.float32))
+    summary = run("s.py --examples x.npz")
+    assert "non-finite" in [each["kind"] for each in summary["models"][0]["findings"]]
+    assert summary["failures"] == [f"<lambda>: {summary['models'][1]['error']['message'].splitlines()[0]}"]
+
+
+def test_profile_refuses_an_output_that_it_cannot_write_before_it_measures(run, capfd):
+    run(f"{write_onnx('m.onnx')} -o m.engine")
+    for output in (".", "absent/profile.json", "m.engine"):
+        assert main(["profile", "m.engine", "-o", output]) == 1 and "must be a new file" in capfd.readouterr().err
+
+
 def test_failing_on_divergence_compares_the_stages(run, monkeypatch):
     Path("s.py").write_text(SCRIPT)
     np.savez("x.npz", x=np.full(2, 3, np.float32))
