@@ -13,7 +13,7 @@ import onnx_ir as ir
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from tripscope.converting.graphs import MOVING, PRODUCTS, inputs_of, is_float32, is_stored
+from tripscope.converting.graphs import MOVING, PRODUCTS, floats_taken, inputs_of, is_float32, is_stored
 from tripscope.converting.ports import Ports, is_indifferent
 
 _CAST, _COMPUTING, _MOVING, _NEVER = 24, 16, 1, 1 << 20
@@ -22,7 +22,7 @@ _WIDE, _NARROW = 0, 1  # the two ends of the cut
 
 
 def _price_of_float32(node: ir.Node) -> int:
-    weights = [value.const_value for value in inputs_of(node) if is_float32(value) and value.const_value is not None]
+    weights = [value.const_value for value in floats_taken(node) if value.const_value is not None]
     if node.op_type in PRODUCTS or any(math.prod(weight.shape.numpy()) >= _LARGE_WEIGHT for weight in weights):
         return _NEVER
     return _MOVING if node.op_type in MOVING else _COMPUTING

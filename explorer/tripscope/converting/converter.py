@@ -86,9 +86,8 @@ class _Converter:
 
     def _survey(self, original: Exported) -> Reference:
         by_name = {node.name: node for node in self._nodes}
-        has_same_nodes = not original.model.functions and by_name.keys() == {
-            node.name for node in original.model.graph.all_nodes()
-        }
+        original_names = {node.name for node in original.model.graph.all_nodes()}
+        has_same_nodes = not original.model.functions and by_name.keys() == original_names
         parsed = self._model
         infos = list(parsed.examples.infos.values())
         is_same = has_same_nodes and not self._widened_from and self._widen(infos) == infos
@@ -131,9 +130,8 @@ class _Converter:
             f"{min(least, reached):.2g} by itself. These stand in the way:",
             *self._obstacles(worst),
         ]
-        return TripyException(
-            "\n".join(lines), self._origins(worst[0])[0].call.stack if self._origins(worst[0]) else NO_STACK
-        )
+        origins = self._origins(worst[0])
+        return TripyException("\n".join(lines), origins[0].call.stack if origins else NO_STACK)
 
     def _check_any_is_left(self, reached: float) -> None:
         """`reached` is the error before the search. A quantized model has few bits already, and may stay as it is."""

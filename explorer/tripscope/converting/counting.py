@@ -8,14 +8,11 @@ from collections.abc import Sequence
 
 import onnx_ir as ir
 
-from tripscope.converting.graphs import inputs_of, is_float32, is_stored
+from tripscope.converting.graphs import floats_taken, inputs_of, is_float32, is_stored
 
 #: A small relative error in these inputs changes the result entirely, or changes a shape.
-_EXACTING = {"Sin": [0], "Cos": [0], "Tan": [0], "Floor": [0], "Ceil": [0], "Round": [0], "Mod": [0, 1]} | {
-    "Resize": [2],
-    "Upsample": [1],
-    "Range": [0, 1, 2],
-}
+_EXACTING = {"Mod": [0, 1], "Range": [0, 1, 2], "Resize": [2], "Upsample": [1]}
+_EXACTING |= {op_type: [0] for op_type in ("Sin", "Cos", "Tan", "Floor", "Ceil", "Round")}
 _TAKING_SETTINGS = ("Resize", "Upsample")  # these may themselves be converted
 
 
@@ -28,7 +25,7 @@ def _counts(nodes: Sequence[ir.Node]) -> set[ir.Value]:
     counts: set[ir.Value] = set()
     without_data: set[ir.Value] = set()  # the counts, and what is computed from constants
     for node in nodes:
-        floats = [value for value in inputs_of(node) if is_float32(value)]
+        floats = floats_taken(node)
         is_lookup = node.op_type == "Gather" and not is_stored(inputs_of(node)[1])  # such as of a token's embedding
         if not is_lookup and all(value in without_data or is_stored(value) for value in floats):
             without_data.update(node.outputs)
@@ -53,5 +50,5 @@ def counting_nodes(nodes: Sequence[ir.Node]) -> set[ir.Node]:
         producer = pending.pop().producer()
         if producer and producer not in found:
             found.add(producer)
-            pending += filter(is_float32, inputs_of(producer))
+            pending += floats_taken(producer)
     return found

@@ -10,7 +10,14 @@ from tripscope.converting.casts import cheaper_in_float32
 from tripscope.converting.counting import counting_nodes
 from tripscope.converting.followers import between_wide_nodes, is_follower
 from tripscope.converting.formats import HEADROOM, Format, figure, percent
-from tripscope.converting.graphs import MOVING, PRODUCTS, QUANTIZING, finite_peak, inputs_of, is_float32, stored_array
+from tripscope.converting.graphs import (
+    MOVING,
+    PRODUCTS,
+    QUANTIZING,
+    finite_peak,
+    floats_taken,
+    stored_array,
+)
 from tripscope.converting.masks import Masks
 from tripscope.converting.ports import Ports, computes_in_float32, ports_of
 from tripscope.converting.searching import Judge, Part, Search, Suspects
@@ -58,9 +65,8 @@ class Decision:
         self._nodes = [node for node in everything if computes_in_float32(node)]
         opset = model.opset_imports[""]
         self._ports = {node: ports for node in self._nodes if (ports := ports_of(node, opset, to))}
-        self._groups = tied_groups([node for node in self._nodes if node not in asked]) + [
-            [node] for node in self._nodes if node in asked
-        ]
+        self._groups = tied_groups([node for node in self._nodes if node not in asked])
+        self._groups += [[node] for node in self._nodes if node in asked]
         self._group_of = {node: group for group in self._groups for node in group}
         self._attentions = sum(map(_is_attention, self._groups))
         self._counting = counting_nodes(everything)
@@ -82,7 +88,7 @@ class Decision:
 
     def _stored_peak(self, node: ir.Node, seen: Observed) -> float:
         """The parser folds some constants, such as a batch norm's variance, so that the network never shows them."""
-        arrays = [stored_array(value) for value in inputs_of(node) if is_float32(value)]
+        arrays = [stored_array(value) for value in floats_taken(node)]
         small = [array for array in arrays if array is not None and array.size <= _LARGEST_UNWATCHED]
         return max([seen.stored_peak, *map(finite_peak, small)], key=abs)
 
@@ -141,28 +147,33 @@ class Decision:
 
     def share_of_products(self) -> float | None:
         """That are in the new format, by their FLOPs. None if the model has no products of floats."""
-        narrow, already = self.narrow(), self._narrow_multiply_adds
-        total = sum(seen.multiply_adds for seen in self._observed.values()) + already.total()
-        converted = sum(seen.multiply_adds for node, seen in self._observed.items() if node in narrow)
-        return (converted + already[self._to.dtype]) / total if total else None
+        already = self._narrow_multiply_adds
+        total = self._multiply_adds(self._observed) + already.total()
+        return (self._multiply_adds(self.narrow()) + already[self._to.dtype]) / total if total else None
 
     def _faintest(self, node: ir.Node) -> float:
         return self._observed[node].faintest if node in self._observed else math.inf
 
+    def _is_faint(self, nodes: Iterable[ir.Node]) -> bool:
+        return min(map(self._faintest, nodes)) < HEADROOM * self._to.smallest_normal
+
+    def _multiply_adds(self, nodes: Iterable[ir.Node]) -> int:
+        return sum(self._observed[node].multiply_adds for node in nodes if node in self._observed)
+
     def _part(self, group: Sequence[ir.Node], all_multiply_adds: int) -> Part:
-        work = sum(self._observed[node].multiply_adds for node in group if node in self._observed)
-        cost = work / max(all_multiply_adds, 1) + _COST_OF_ALL_NODES * len(group) / len(self._nodes)
+        cost = self._multiply_adds(group) / max(all_multiply_adds, 1) + _COST_OF_ALL_NODES * len(group) / len(
+            self._nodes
+        )
         if _is_attention(group):
             return Part(group, cost + _COST_OF_ALL_ATTENTIONS / self._attentions, (3, ""))
         if any(node.op_type in PRODUCTS for node in group):
             return Part(group, cost, (2, ""))
-        is_faint = min(map(self._faintest, group)) < HEADROOM * self._to.smallest_normal
-        return Part(group, cost, (0 if is_faint else 1, group[0].op_type))
+        return Part(group, cost, (0 if self._is_faint(group) else 1, group[0].op_type))
 
     def _why(self, found: Suspects, node: ir.Node, error: float, underflows: bool) -> Reason:
         to, others = self._to, len(found.nodes) - 1
-        together = "" if not others else ", with 1 other node," if others == 1 else f", with {others} other nodes,"
-        if underflows and self._faintest(node) < HEADROOM * to.smallest_normal:
+        together = {0: "", 1: ", with 1 other node,"}.get(others, f", with {others} other nodes,")
+        if underflows and self._is_faint([node]):
             loss = f"and {to.name} loses digits below {to.smallest_normal:.2g}"
             return _quoting("falls to", self._faintest(node), loss, self._observed[node].is_private)
         if found.fails:
@@ -172,12 +183,11 @@ class Decision:
 
     def search(self, judge: Judge, aim: float, runs: int, without_underflow: Callable[[set[ir.Node]], float]) -> None:
         """Keeps more nodes, until the judge finds the error within the aim."""
-        total = sum(seen.multiply_adds for seen in self._observed.values())
+        total = self._multiply_adds(self._observed)
         found = Search([self._part(group, total) for group in self._rounding_groups()], judge, aim, runs).run()
         for each in found:
             error = min(each.error, 1.0)
-            is_faint = min(map(self._faintest, each.nodes)) < HEADROOM * self._to.smallest_normal
-            underflows = is_faint and without_underflow(each.nodes) < error / 2
+            underflows = self._is_faint(each.nodes) and without_underflow(each.nodes) < error / 2
             self._has_rounding_kept_any |= not (underflows or each.fails)
             self.reasons.update({node: self._why(each, node, error, underflows) for node in each.nodes})
         self.searched = sorted([*self.searched, *found], key=lambda each: -each.error)

@@ -6,14 +6,14 @@ import numpy as np
 import onnx_ir as ir
 
 from tripscope.converting.formats import FORMATS
-from tripscope.converting.graphs import is_float32
+from tripscope.converting.graphs import ends_of, is_float32
 from tripscope.converting.request import Request
 from tripscope_core.base.dtypes import Array
 
 
 def new_end_dtypes(graph: ir.Graph, old: Mapping[str, ir.DataType | None], request: Request) -> dict[str, ir.DataType]:
     """Of those of the graph's float32 inputs and outputs that will not be float32."""
-    names = [str(value.name) for value in (*graph.inputs, *graph.outputs) if is_float32(value)]
+    names = [str(value.name) for value in ends_of(graph) if is_float32(value)]
     wanted = {name: request.to.onnx if request.converts_ends else old[name] for name in names}
     return {name: dtype for name, dtype in wanted.items() if dtype and dtype != ir.DataType.FLOAT}
 

@@ -8,17 +8,13 @@ from collections.abc import Collection, Sequence
 
 import onnx_ir as ir
 
-from tripscope.converting.graphs import MOVING, inputs_of, is_float32, is_stored
+from tripscope.converting.graphs import MOVING, floats_taken, is_stored
 
 _EXACT = (MOVING - {"If", "ScatterND", "ScatterElements"}) | {"Relu", "Neg", "Abs", "MaxPool"}
 
 
-def _floats_taken(node: ir.Node) -> list[ir.Value]:
-    return list(filter(is_float32, inputs_of(node)))
-
-
 def is_follower(node: ir.Node) -> bool:
-    taken = _floats_taken(node)
+    taken = floats_taken(node)
     return node.op_type in _EXACT and len(taken) == 1 and not is_stored(taken[0])
 
 
@@ -29,7 +25,7 @@ def between_wide_nodes(followers: Sequence[ir.Node], kept: Collection[ir.Node]) 
     """
     wide_source: dict[ir.Node, ir.Node | None] = {}  # None stands for an input
     for node in followers:
-        producer = _floats_taken(node)[0].producer()
+        producer = floats_taken(node)[0].producer()
         if producer in wide_source:
             wide_source[node] = wide_source[producer]
         elif producer is None or producer in kept:

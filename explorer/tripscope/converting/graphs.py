@@ -26,6 +26,14 @@ def inputs_of(node: ir.Node) -> list[ir.Value]:
     return [value for value in node.inputs if value is not None]
 
 
+def floats_taken(node: ir.Node) -> list[ir.Value]:
+    return [value for value in inputs_of(node) if is_float32(value)]
+
+
+def ends_of(graph: ir.Graph) -> list[ir.Value]:
+    return [*graph.inputs, *graph.outputs]
+
+
 def all_values(model: ir.Model) -> list[ir.Value]:
     given = [value for graph in model.graphs() for value in (*graph.inputs, *graph.initializers.values())]
     return given + [value for node in model.graph.all_nodes() for value in node.outputs]

@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from numbers import Integral
 
 import onnx_ir as ir
@@ -19,10 +20,16 @@ from tripscope_core.base.origins import Submodule
 _FILE_AND_LINE = re.compile(r"(?:(.+):)?([0-9]{1,9})")
 
 
-def _is_one_entry(keep: object, model: Model) -> bool:
+def _entries(keep: object, model: Model) -> list[object]:
+    """`keep` is one entry or several. A line, a kept node and some modules are one, though they can be iterated."""
     if isinstance(keep, tuple) and len(keep) == 2 and isinstance(keep[1], Integral):
-        return any(keep[0] in (source.path, source.label) for source in model.tables.sources)
-    return isinstance(keep, (str, Kept)) or bool(_paths_of(keep, model.submodules))
+        is_one = any(keep[0] in (source.path, source.label) for source in model.tables.sources)
+    else:
+        is_one = isinstance(keep, (str, Kept)) or bool(_paths_of(keep, model.submodules))
+    if isinstance(keep, Iterable) and not is_one:
+        with suppress(TypeError):  # a tensor, or an array of no dims
+            return list(keep)
+    return [] if keep is None else [keep]
 
 
 def _paths_of(entry: object, submodules: Sequence[Submodule]) -> list[str]:
@@ -35,8 +42,9 @@ def _paths_of(entry: object, submodules: Sequence[Submodule]) -> list[str]:
 def _shown(entry: object, submodules: Sequence[Submodule]) -> str:
     if isinstance(entry, type):
         return entry.__name__
-    paths = _paths_of(entry, submodules)
-    return repr(paths[0] if paths else entry.node if isinstance(entry, Kept) else entry)
+    if paths := _paths_of(entry, submodules):
+        return repr(paths[0])
+    return repr(entry.node if isinstance(entry, Kept) else entry)
 
 
 def _modules_around(node: ir.Node, source: Exported) -> set[str]:
@@ -106,12 +114,7 @@ class _Finder:
 
 def asked_for(keep: object, source: Exported, model: Model) -> dict[ir.Node, str]:
     """Each node with the reason for keeping it. `model` is the one that the user sees."""
-    is_many = not _is_one_entry(keep, model)
-    try:
-        entries = list(keep) if is_many and isinstance(keep, Iterable) else [] if keep is None else [keep]
-    except TypeError:  # a tensor, or an array of no dims
-        entries = [keep]
     finder, asked = _Finder(source, model), dict[ir.Node, str]()
-    for entry in entries:
+    for entry in _entries(keep, model):
         asked |= dict.fromkeys(finder.find(entry), f"was asked for, with keep={_shown(entry, model.submodules)}")
     return asked

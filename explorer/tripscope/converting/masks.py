@@ -11,7 +11,15 @@ import numpy as np
 import onnx_ir as ir
 
 from tripscope.converting.formats import HEADROOM, Format
-from tripscope.converting.graphs import MOVING, finite_peak, inputs_of, is_float32, is_stored, stored_array
+from tripscope.converting.graphs import (
+    MOVING,
+    finite_peak,
+    floats_taken,
+    inputs_of,
+    is_float32,
+    is_stored,
+    stored_array,
+)
 from tripscope_core.base.dtypes import Array
 
 _CARRYING = (MOVING - {"If"}) | {"Add", "Sub", "Mul", "Div", "Neg", "Min", "Max", "Clip", "ReduceMax"}
@@ -36,7 +44,9 @@ class Masks:
 
     def limit(self, node: ir.Node, to: Format) -> float | None:
         """What the node's constants are clipped to, if they are."""
-        return self.level if node in self.carriers else to.largest if node in self.bounded else None
+        if node in self.carriers:
+            return self.level
+        return to.largest if node in self.bounded else None
 
 
 def clipped(array: Array, limit: float) -> Array:
@@ -59,7 +69,7 @@ def _leads_to_an_end(nodes: Sequence[ir.Node]) -> tuple[set[ir.Value], set[ir.No
             leading.update(filter(None, node.inputs[_ENDS[node.op_type] :][:1]))
             closed.add(node)
         elif node.op_type in _CARRYING and not leading.isdisjoint(node.outputs):
-            leading.update(filter(is_float32, inputs_of(node)))
+            leading.update(floats_taken(node))
             uses = [use for value in node.outputs for use in value.uses()]
             if all(is_harmless(*use) for use in uses) and not any(value.is_graph_output() for value in node.outputs):
                 closed.add(node)

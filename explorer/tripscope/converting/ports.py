@@ -34,9 +34,14 @@ def is_indifferent(node: ir.Node, position: int) -> bool:
     return position == 0 and node.op_type in _INDIFFERENT
 
 
+def _data_inputs(node: ir.Node) -> list[int]:
+    """The positions of the inputs whose dtype the node computes in."""
+    settings = _SETTINGS.get(node.op_type, ())
+    return [at for at in range(len(node.inputs)) if at not in settings and not is_indifferent(node, at)]
+
+
 def computes_in_float32(node: ir.Node) -> bool:
-    taken = [value for position, value in enumerate(node.inputs) if not is_indifferent(node, position)]
-    data = [value for position, value in enumerate(taken) if position not in _SETTINGS.get(node.op_type, ())]
+    data = [node.inputs[position] for position in _data_inputs(node)]
     return node.op_type != "Constant" and any(map(is_float32, [*data, *node.outputs]))
 
 
@@ -66,13 +71,8 @@ def ports_of(node: ir.Node, opset: int, to: Format) -> Ports | None:
     allowed = {
         each.type_param_str for each in schema.type_constraints if f"tensor({to.name})" in each.allowed_type_strs
     }
-    inputs = {
-        position: variable
-        for position, variable in _type_variables(schema.inputs, node.inputs).items()
-        if variable in allowed
-        and not is_indifferent(node, position)
-        and position not in _SETTINGS.get(node.op_type, ())
-    }
+    taken = _type_variables(schema.inputs, node.inputs)
+    inputs = {position: taken[position] for position in _data_inputs(node) if taken.get(position) in allowed}
     sets_its_own = node.op_type in DTYPE_ATTRIBUTES or node.op_type in ("If", "Loop", "Scan")
     outputs = {
         position: variable

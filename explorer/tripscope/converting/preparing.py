@@ -9,7 +9,7 @@ import onnx_ir as ir
 from onnx_ir.passes import common as passes
 
 from tripscope.converting.formats import Format
-from tripscope.converting.graphs import all_values, inputs_of
+from tripscope.converting.graphs import all_values, ends_of, inputs_of
 from tripscope.converting.ports import computes_in_float32, ports_of
 from tripscope.converting.widening import format_of, widen
 from tripscope.model.exported import Exported
@@ -22,10 +22,7 @@ class Names:
     """Makes names that no node or value of a model has."""
 
     def __init__(self, model: ir.Model) -> None:
-        self._taken: set[str | None] = set()
-        for graph in model.graphs():
-            self._taken.update(graph.initializers, (value.name for value in graph.inputs))
-            self._taken.update((node.name for node in graph), (value.name for node in graph for value in node.outputs))
+        self._taken = {node.name for node in model.graph.all_nodes()} | {value.name for value in all_values(model)}
 
     def fresh(self, wanted: str) -> str:
         candidates = itertools.chain([wanted], (f"{wanted}_{number}" for number in itertools.count(2)))
@@ -87,12 +84,7 @@ def _in_opset(source: Exported, opset: int) -> Exported:
         model.graph.inputs.remove(value)
         value.const_value = weights[str(value.name)]
         model.graph.register_initializer(value)
-    ends = zip(
-        [*model.graph.inputs, *model.graph.outputs],
-        [*source.model.graph.inputs, *source.model.graph.outputs],
-        strict=True,
-    )
-    for value, original in ends:
+    for value, original in zip(ends_of(model.graph), ends_of(source.model.graph), strict=True):
         value.shape = original.shape
     model.ir_version = max(model.ir_version, onnx.helper.find_min_ir_version_for([onnx.helper.make_opsetid("", opset)]))
     model.metadata_props.update(source.model.metadata_props)
@@ -135,7 +127,7 @@ def prepared(source: Exported, to: Format) -> Source:
         _inline_functions(result)
     passes.NameFixPass()(model)
     _infer_dtypes(model)
-    end_dtypes = {str(value.name): value.dtype for value in (*model.graph.inputs, *model.graph.outputs)}
+    end_dtypes = {str(value.name): value.dtype for value in ends_of(model.graph)}
     if widened_from := format_of(model):
         widen(model)
     if _needs_later_opset(model, to):

@@ -6,7 +6,7 @@ import numpy as np
 import onnx_ir as ir
 
 from tripscope.converting.formats import Format
-from tripscope.converting.graphs import QUANTIZING, is_float32, is_stored, stored_array, subgraphs
+from tripscope.converting.graphs import QUANTIZING, ends_of, is_float32, is_stored, stored_array, subgraphs
 from tripscope.converting.masks import Masks, clipped
 from tripscope.converting.ports import DTYPE_ATTRIBUTES, Ports, is_indifferent
 from tripscope.converting.preparing import Names
@@ -125,7 +125,7 @@ class _Rewriter:
             if value and (is_float32(value) or value in self._narrowed) and not is_indifferent(node, position):
                 node.replace_input_with(position, self._as(value, bool(ports and position in ports.inputs), node))
         for body in subgraphs(node):
-            self.rewrite_graph(body, {*body.inputs, *body.outputs} if ports else set(), node)
+            self.rewrite_graph(body, set(ends_of(body)) if ports else set(), node)
         if ports:
             for position in ports.outputs:
                 self._narrow(node.outputs[position])
@@ -189,7 +189,7 @@ def rewritten(
     """`ends` has the new dtype of each of the model's own inputs and outputs that is not to stay float32."""
     rewriter = _Rewriter(source, narrow, masks, to)
     graph = rewriter.model.graph
-    narrow_ends = {value for value in (*graph.inputs, *graph.outputs) if ends.get(str(value.name)) == to.onnx}
+    narrow_ends = {value for value in ends_of(graph) if ends.get(str(value.name)) == to.onnx}
     rewriter.rewrite_graph(graph, narrow_ends)
     rewriter.cast_ends({name: dtype for name, dtype in ends.items() if dtype != to.onnx})
     rewriter.restore_output_names()

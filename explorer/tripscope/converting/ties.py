@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 import onnx_ir as ir
 from scipy.cluster.hierarchy import DisjointSet
 
-from tripscope.converting.graphs import MOVING, PRODUCTS, inputs_of, is_float32, is_stored, subgraphs
+from tripscope.converting.graphs import MOVING, PRODUCTS, floats_taken, inputs_of, is_float32, is_stored, subgraphs
 
 _WITHIN_ATTENTION = (MOVING - {"If", "Gather"}) | {"Add", "Sub", "Mul", "Div", "Tanh", "Max"}
 _EPILOGUES = frozenset({"Relu", "LeakyRelu", "Clip", "BatchNormalization"})
@@ -16,7 +16,7 @@ Neighbours = Callable[[ir.Node], Iterable[ir.Node]]
 
 
 def _producers(node: ir.Node) -> list[ir.Node]:
-    return [producer for value in inputs_of(node) if is_float32(value) and (producer := value.producer())]
+    return [producer for value in floats_taken(node) if (producer := value.producer())]
 
 
 def _consumers(node: ir.Node) -> list[ir.Node]:

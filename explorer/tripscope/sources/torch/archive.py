@@ -118,15 +118,11 @@ def read_archive(file: IO[bytes]) -> Archive:
         entries = archive.infolist()
         if sum(each.file_size - _MOST_GROWTH * each.compress_size for each in entries) > 64 << 20:
             raise ValueError(f"it would unpack to more than {_MOST_GROWTH} times its size")
-        roots = [
-            name.removesuffix("/models/model.json")
-            for name in archive.namelist()
-            if name.endswith("/models/model.json")
-        ]
-        if not roots or f"{roots[0]}/data/weights/model_weights_config.json" not in archive.namelist():
+        names, model = archive.namelist(), "/models/model.json"
+        root = next((name.removesuffix(model) for name in names if name.endswith(model)), None)
+        if root is None or f"{root}/data/weights/model_weights_config.json" not in names:
             raise ValueError("it holds no exported program, or is from an older PyTorch that pickled the weights")
-        root = roots[0]
-        program = msgspec.json.decode(archive.read(f"{root}/models/model.json"), type=_Program)
+        program = msgspec.json.decode(archive.read(root + model), type=_Program)
         if (version := program.schema_version["major"]) != _SCHEMA_VERSION:
             raise ValueError(f"its format has version {version}, and tripscope reads version {_SCHEMA_VERSION}")
         weights = _read_weights(archive, f"{root}/data/weights", "model_weights_config.json")

@@ -35,9 +35,8 @@ def is_given_as_pairs(module: torch.nn.Module, parameter: str, value: Any) -> bo
 
 
 def is_pairs(value: Any) -> bool:
-    return isinstance(value, (list, tuple)) and all(
-        isinstance(each, (list, tuple)) and len(each) == 2 for each in value
-    )
+    sequences = (list, tuple)
+    return isinstance(value, sequences) and all(isinstance(each, sequences) and len(each) == 2 for each in value)
 
 
 def from_pairs(pairs: Any, config: Any = None) -> Any:

@@ -28,7 +28,7 @@ ROOT = "root"
 
 def info_of(dims: Sequence[Any], dtype: np.dtype[Any], name: str) -> InputInfo:
     if dtype not in dtypes.ANY_BY_NUMPY:
-        mend = "float32" if dtype.kind == "f" else "int64" if dtype.kind in "iu" else "real numbers"
+        mend = {"f": "float32", "i": "int64", "u": "int64"}.get(dtype.kind, "real numbers")
         raise TripyException(f"The input {name!r} is {dtype}, which TensorRT does not have. Convert it to {mend}.")
     info = InputInfo(dims, dtypes.float32)
     info.dtype = dtypes.ANY_BY_NUMPY[dtype]  # a module may have inputs that `tp` may not, such as uint8
@@ -42,14 +42,14 @@ class Flattened(torch.nn.Module):
         super().__init__()
         self.add_module(ROOT, module)
         self._method, self._names = method, names
-        self._arguments: Callable[[], Any] = lambda: (
-            arguments
-        )  # in a function, where the export does not look for tensors
+        # They are kept in a function, where the export does not look for tensors.
+        self._arguments: Callable[[], Any] = lambda: arguments
 
     def call(self, inputs: Sequence[torch.Tensor]) -> dict[str, torch.Tensor]:
         def given(leaf: Any, name: str) -> Any:
             return inputs[leaf.index] if isinstance(leaf, nesting.Slot) else leaf
 
+        # The pair, and the list and the dict in it, are no part of the user's nesting.
         args, kwargs = nesting.replace_leaves(self._arguments(), "", given, depth=-2)
         module = getattr(self, ROOT)
         with OnCpu():
@@ -72,9 +72,8 @@ class ModuleCall:
         self.submodules = [Submodule.of(*each) for each in module.named_modules(remove_duplicate=False)]
         self._method = method
         refuse_torchscript(module, "")
-        args = [
-            self._with_slots(module, *each) for each in zip(_names(module, method, args, kwargs), args, strict=True)
-        ]
+        named = zip(_names(module, method, args, kwargs), args, strict=True)
+        args = [self._with_slots(module, name, value) for name, value in named]
         kwargs = {name: self._with_slots(module, name, value) for name, value in kwargs.items()}
         self._check_named_dims()
         self.examples = ModuleExamples(dict(self.infos), list(map(self._given.get, self.infos)))

@@ -14,9 +14,9 @@ from tripscope_core.cuda.gpu import AnyArray
 
 class ModuleExamples(Examples):
     def receive(self, value: Any, name: str) -> AnyArray:
-        return super().receive(
-            to_array(value, f"The input {name!r}") if isinstance(value, torch.Tensor) else value, name
-        )
+        if isinstance(value, torch.Tensor):
+            value = to_array(value, f"The input {name!r}")
+        return super().receive(value, name)
 
     def inputs(self, given: Sequence[Any] = ()) -> list[AnyArray]:
         return super().inputs(_in_order(given))

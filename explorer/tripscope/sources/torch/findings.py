@@ -12,9 +12,8 @@ from tripscope_core.base.origins import Stack
 def _trains(node: Node) -> bool:
     """A batch normalization that keeps no statistics is always told that it is training."""
     if "dropout" in node.kind or node.kind in ("aten.lstm", "aten.gru"):
-        return (
-            node.attributes.get("train") == "True" and node.attributes.get("p", node.attributes.get("dropout")) != "0.0"
-        )
+        probability = node.attributes.get("p", node.attributes.get("dropout"))
+        return node.attributes.get("train") == "True" and probability != "0.0"
     if node.kind == "aten.batch_norm":
         return node.attributes.get("training") == "True" and isinstance(node.fx.args[3], torch.fx.Node)
     return False

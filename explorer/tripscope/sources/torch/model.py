@@ -3,6 +3,7 @@
 import itertools
 import threading
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from tripscope.base.background import Progress, unwatched
 from tripscope.model.model import Step
@@ -37,6 +38,12 @@ class _Watcher(threading.local):
         self.progress: Progress = unwatched
 
 
+class _Export(NamedTuple):
+    program: Program
+    graph: TorchGraph
+    stage: StageRecord
+
+
 class TorchModel(OnnxModel):
     stages_without_graph = ("torch", "onnx")
 
@@ -44,10 +51,10 @@ class TorchModel(OnnxModel):
         self._notes = notes
         self._call, self._options, self._dims = call, options, Dims(call.infos)
         self._watcher = _Watcher()
-        self._exported = Once[tuple[Program, TorchGraph, StageRecord]]()
+        self._exported = Once[_Export]()
         self._value_names: dict[Port, str] = {}
         self._state: dict[str, Stack] = {}
-        steps = [Step("torch", self._export, lambda: self._export()[2])]
+        steps = [Step("torch", self._export, lambda: self._export().stage)]
         super().__init__(call.name, tables, call.examples, self._translate, steps)
         self.submodules = call.submodules
 
@@ -62,20 +69,20 @@ class TorchModel(OnnxModel):
         finally:
             self._watcher.progress = unwatched
 
-    def _export(self) -> tuple[Program, TorchGraph, StageRecord]:
-        def make() -> tuple[Program, TorchGraph, StageRecord]:
-            call, progress = self._call, self._watcher.progress
-            try:
-                with having_pytorch_alone(progress):
-                    program = export(call, self._dims, progress)
-            except TripyException as error:
-                self.tables.expect_code_of([error.stack, call.entry])
-                self.tables.call(Call("explore", call.entry, ""))  # a saved page leaves out the code around this one
-                raise
-            graph = TorchGraph(program, list(self.examples.infos), call.entry)
-            return program, graph, graph.describe(self.tables)  # which numbers the origins, before ONNX's nodes can
+    def _export(self) -> _Export:
+        return self._exported.get(self._new_export)
 
-        return self._exported.get(make)
+    def _new_export(self) -> _Export:
+        call, progress = self._call, self._watcher.progress
+        try:
+            with having_pytorch_alone(progress):
+                program = export(call, self._dims, progress)
+        except TripyException as error:
+            self.tables.expect_code_of([error.stack, call.entry])
+            self.tables.call(Call("explore", call.entry, ""))  # a saved page leaves out the code around this one
+            raise
+        graph = TorchGraph(program, list(self.examples.infos), call.entry)
+        return _Export(program, graph, graph.describe(self.tables))  # which numbers the origins before ONNX's can
 
     def _translate(self) -> ImportedOnnx:
         self.stage("torch")  # so that it is shown meanwhile
@@ -98,7 +105,7 @@ class TorchModel(OnnxModel):
         return not (self._made["onnx"].is_made or self.error_so_far())
 
     def own_findings(self) -> list[Finding]:
-        nodes = self._export()[1].nodes if self.status("torch") == "ready" else []
+        nodes = self._export().graph.nodes if self.status("torch") == "ready" else []
         training = training_findings(self._call.training, nodes, self._call.entry)
         # In training mode every batch normalization changes its buffers, which is no news.
         return [*self._notes, *(training or state_findings(self._state)), *super().own_findings()]
@@ -115,7 +122,7 @@ class TorchModel(OnnxModel):
         pairs = zip(self.imported().outline.nodes, super().node_values("onnx"), strict=True)
         by_name = {name: value for node, values in pairs for name, value in zip(node.outputs, values, strict=False)}
         results: list[Sequence[Value]] = []
-        for index, node in enumerate(self._export()[1].nodes):
+        for index, node in enumerate(self._export().graph.nodes):
             names = [self._value_names.get(Port(index, result), "") for result in range(len(node.types))]
             results.append([by_name[name] for name in itertools.takewhile(by_name.__contains__, names)])
         return results

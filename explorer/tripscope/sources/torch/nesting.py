@@ -1,7 +1,7 @@
 """Finds and names the tensors in a module's arguments and results, however they are nested."""
 
 from collections import UserDict
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass
 from typing import Any
 
@@ -73,7 +73,7 @@ def leaves(value: Any, name: str) -> list[tuple[str, Any]]:
     return found
 
 
-def unique(name: str, taken: Any) -> str:
+def unique(name: str, taken: Container[str]) -> str:
     """Also makes the name one that TensorRT's tools can be given on a command line."""
     name = "".join(each if each.isascii() and (each.isalnum() or each in "._") else "_" for each in name)
     while name in taken:

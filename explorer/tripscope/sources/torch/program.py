@@ -105,5 +105,6 @@ class Program:
 def _kept_array(tensor: torch.Tensor, name: str, kept: Mapping[int, Array]) -> Array:
     array = to_array(tensor, f"The tensor {name!r}")
     frozen = kept.get(array.ctypes.data)
-    is_same = frozen is not None and (frozen.dtype, frozen.shape) == (array.dtype, array.shape)
-    return frozen if frozen is not None and is_same and array.flags.c_contiguous else array
+    if frozen is None or not array.flags.c_contiguous:
+        return array
+    return frozen if (frozen.dtype, frozen.shape) == (array.dtype, array.shape) else array

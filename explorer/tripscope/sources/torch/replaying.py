@@ -122,9 +122,8 @@ class _Replay:
                     for position, each in enumerate(node.inputs)
                 }
                 result = call(arguments)
-            is_several = isinstance(result, (list, tuple)) and not any(
-                "as_tensors" in each for each in node.outputs[:1]
-            )
+            is_one_list = any("as_tensors" in each for each in node.outputs[:1])
+            is_several = isinstance(result, (list, tuple)) and not is_one_list
             for argument, value in zip(node.outputs, result if is_several else [result], strict=False):
                 _assign(argument, value, values)
         return tuple(_value(each, values) for each in self._graph.outputs)

@@ -14,7 +14,7 @@ import torch
 
 from tripscope.report.findings import Finding
 from tripscope.sources.onnx.recorded import RecordedTables
-from tripscope.sources.torch.archive import Archive, Argument, read_archive
+from tripscope.sources.torch.archive import Archive, Argument, Range, read_archive
 from tripscope.sources.torch.call import ModuleCall, info_of
 from tripscope.sources.torch.model import TorchModel
 from tripscope.sources.torch.nesting import leaves, unique
@@ -28,6 +28,7 @@ from tripscope_core.trace.inputs import InputInfo, NamedDimension
 
 #: A dim that was exported with no upper bound may grow to this many times the size that it was exported at.
 _DEFAULT_GROWTH = 4
+_UNBOUNDED = Range(None, None)
 _SYMBOL = re.compile(r"Symbol\('(s\d+)'[^()]*\)")
 _DAMAGE = (KeyError, IndexError, TypeError, AttributeError, RuntimeError, EOFError, zlib.error, msgspec.DecodeError)
 
@@ -55,10 +56,10 @@ class _Inputs:
         if "as_int" in size:
             return size["as_int"]
         opt, symbol = size["as_expr"]["hint"]["as_int"], _SYMBOL.fullmatch(size["as_expr"]["expr_str"])
-        bounds = self._archive.ranges.get(symbol[1]) if symbol else None
-        low = min(max((bounds and bounds.min_val) or 1, 1), opt)
-        high = max((bounds and bounds.max_val) or _DEFAULT_GROWTH * opt, opt)
-        if not (bounds and bounds.max_val):
+        bounds = self._archive.ranges.get(symbol[1], _UNBOUNDED) if symbol else _UNBOUNDED
+        low = min(max(bounds.min_val or 1, 1), opt)
+        high = max(bounds.max_val or _DEFAULT_GROWTH * opt, opt)
+        if not bounds.max_val:
             label = symbol[1] if symbol else f"{name}.shape[{axis}]"
             self.defaults[label] = f"{label} = {opt} (from {low} to {high})"
         return NamedDimension(symbol[1], low, opt, high) if symbol else (low, opt, high)

@@ -6,7 +6,7 @@ can be false is tried at a size where it is, against eager PyTorch.
 """
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import sympy
@@ -26,11 +26,9 @@ _TOLERANCES = {"float32": 1e-4, "float16": 2e-2, "bfloat16": 1e-1}
 
 
 class WrongAtOtherSizes(TripyException):
-    sizes: Sizes  # at which the graph is wrong
-
-    def at(self, sizes: Sizes) -> Self:
-        self.sizes = sizes
-        return self
+    def __init__(self, message: str, stack: Stack, sizes: Sizes) -> None:
+        super().__init__(message, stack)
+        self.sizes = sizes  # at which the graph is wrong
 
 
 def inputs_at(call: ModuleCall, dims: Dims, sizes: Sizes) -> list[Array]:
@@ -93,7 +91,8 @@ def _refuse_frozen_dims(program: Program, dims: Dims, conditions: Sequence[tuple
                 "x.shape[i] as it is, and work on whole tensors. If it is an op or a weight that demands one size, "
                 "give the dim that size.",
                 about_it[-1] if about_it else entry,
-            ).at(sample | {label: other})
+                sample | {label: other},
+            )
 
 
 def check_other_sizes(
@@ -118,4 +117,5 @@ def check_other_sizes(
                 f"{_written(condition)}. At {where}, the graph does not give the module's result. Narrow the bounds "
                 "to one case, or write the line so that it does the same at every size.",
                 stack,
-            ).at(sizes)
+                sizes,
+            )

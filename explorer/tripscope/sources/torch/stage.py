@@ -77,8 +77,10 @@ class TorchGraph:
     def type_of(self, value: Any) -> TensorType:
         if isinstance(value, torch.Tensor):
             return TensorType.of(dtype_name(value.dtype), map(self._size, value.shape))
-        names = (name for kinds, name in _NUMBER_TYPES if isinstance(value, kinds))
-        return next((TensorType(name, []) for name in names), TensorType("none", None))
+        for kinds, name in _NUMBER_TYPES:
+            if isinstance(value, kinds):
+                return TensorType(name, [])
+        return TensorType("none", None)
 
     def _size(self, size: Any) -> int | str | None:
         if isinstance(size, int) or size.node.expr.is_number:
@@ -171,10 +173,8 @@ class TorchGraph:
                     text_line=index,
                 )
             )
-            arguments = [
-                *map(self._written, node.operands),
-                *(f"{key}={each}" for key, each in node.attributes.items()),
-            ]
+            attributes = [f"{key}={each}" for key, each in node.attributes.items()]
+            arguments = [*map(self._written, node.operands), *attributes]
             line = f"{node.kind} {node.name}" if is_value else f"{node.name} = {node.kind}({', '.join(arguments)})"
             lines.append(" ".join(f"{line} : {', '.join(map(str, node.types))}".splitlines()))
         named = zip(self._program.notes.output_names, self.outputs, strict=True)

@@ -21,7 +21,7 @@ def held_tensors(module: torch.nn.Module) -> dict[str, torch.Tensor]:
 
 def _node_of(tensor: torch.Tensor) -> torch.fx.Node | None:
     slot = get_proxy_slot(tensor, get_proxy_mode().tracer, None)
-    return slot and slot.proxy.node
+    return slot.proxy.node if slot else None
 
 
 def _was_read(tensor: torch.Tensor) -> bool:

@@ -72,16 +72,24 @@ def _results_by_name(decomposed: torch.fx.Graph, graph: TorchGraph) -> dict[Port
     """The exporter breaks some ops into several, and names each ONNX value after the piece that makes it."""
     pieces: dict[int, list[torch.fx.Node]] = defaultdict(list)
     for fx in decomposed.nodes:
-        if fx.op == "call_function" and (index := _tagged(fx.meta.get("stack_trace"))) is not None:
+        if fx.op == "call_function" and (index := _source_of(fx)) is not None:
             pieces[index].append(fx)
     names = {}
     for index, own in pieces.items():
         node, inside = graph.nodes[index], set(own)
-        for fx in (each for each in own if not inside.issuperset(each.users) and not node.is_conditional):
-            result = 0 if len(node.types) == 1 else fx.args[1] if fx.target is operator.getitem else len(node.types)
-            if result < len(node.types) and graph.type_of(fx.meta.get("val")) == node.types[result]:
-                names[Port(index, result)] = fx.name
+        for fx in own:
+            is_a_result = len(node.types) == 1 or fx.target is operator.getitem
+            if is_a_result and not node.is_conditional and not inside.issuperset(fx.users):
+                result = 0 if len(node.types) == 1 else fx.args[1]
+                if result < len(node.types) and graph.type_of(fx.meta.get("val")) == node.types[result]:
+                    names[Port(index, result)] = fx.name
     return names
+
+
+def _labelled(size: int | ir.SymbolicDim, graph: TorchGraph) -> int | str | None:
+    if isinstance(size, int):
+        return size
+    return None if size.value is None else graph.with_labels(size.value)
 
 
 def _name_values(model: ir.Model, program: Program, graph: TorchGraph, dims: Dims) -> dict[str, str]:
@@ -104,10 +112,7 @@ def _name_values(model: ir.Model, program: Program, graph: TorchGraph, dims: Dim
             wanted[value] = unique(without_root(name), taken)
             taken.add(wanted[value])
         if value.shape is not None:
-            sizes = [
-                each if isinstance(each, int) else each.value and graph.with_labels(each.value) for each in value.shape
-            ]
-            value.shape = ir.Shape(sizes)
+            value.shape = ir.Shape([_labelled(size, graph) for size in value.shape])
     renamed = {str(value.name): name for value, name in wanted.items()}
     for value, name in wanted.items():
         value.name = name
