@@ -57,6 +57,8 @@ class Lesson:
     when: Callable[[Case], object] | None = None
     #: Whether one mend serves the whole model, so that one finding does too.
     is_global: bool = False
+    #: The lesson of other nodes that the same expression makes. On one line, they join this lesson's finding.
+    covers: str = ""
 
     @property
     def singles_out_layers(self) -> bool:

@@ -105,11 +105,13 @@ def teach(cases: Iterable[Case], note: str = "") -> Taught:
     """`note` goes after each mend."""
     groups: dict[object, tuple[Lesson, list[Case]]] = {}
     problems = {}
-    for case in cases:
-        lesson = lesson_for(case)
-        cause = _filled(lesson.cause, case)
+    taught = [(case, lesson_for(case)) for case in cases]
+    covering = {(lesson.covers, _line(case)): lesson for case, lesson in taught if lesson.covers and _line(case)}
+    for case, own_lesson in taught:
         if case.place:
-            problems[case.place] = cause
+            problems[case.place] = _filled(own_lesson.cause, case)
+        lesson = covering.get((own_lesson.name, _line(case)), own_lesson)
+        cause = _filled(lesson.cause, case)
         key = lesson.name if lesson.is_global else (lesson.name, _line(case), _SIZES.sub("", cause))
         groups.setdefault(key, (lesson, []))[1].append(case)
     return Taught([_finding(lesson, group, note) for lesson, group in groups.values()], problems)

@@ -48,6 +48,7 @@ LESSONS = [
         "TensorRT can follow only sizes that come from shapes and from integer inputs.",
         f"Compute the size outside the model, and pass it in as an int64 input, with an example. {ASSIGN_BY_WHERE}",
         says="isInFlight|is a shape tensor and must have type",
+        covers="nonzero",
     ),
     Lesson(
         "size-from-input",
