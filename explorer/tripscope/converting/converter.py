@@ -156,7 +156,8 @@ class _Converter:
             )
 
     def _output_names(self) -> list[str]:
-        return [str(value.name) for value in self._source.model.graph.outputs]
+        """An output that the file lists twice is one output of the network."""
+        return list(dict.fromkeys(str(value.name) for value in self._source.model.graph.outputs))
 
     def _decide(self) -> None:
         """The simulation holds rounded copies of the weights, so it ends with this step."""

@@ -21,7 +21,7 @@ def _is_array(value: object) -> bool:
 
 def _listed(given: Any, input_count: int) -> list[Any]:
     """A list of arrays is one set, unless the model has only one input."""
-    if isinstance(given, Mapping) or _is_array(given):
+    if isinstance(given, (Mapping, str)) or _is_array(given):
         return [given]
     listed = list(given)
     return [listed] if listed and input_count > 1 and all(map(_is_array, listed)) else listed

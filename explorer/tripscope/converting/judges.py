@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+import numpy as np
 import onnx_ir as ir
 
 from tripscope.converting.errors import output_errors
@@ -50,7 +51,8 @@ class Trial(NamedTuple):
 
 
 def in_dtypes_of(graph: Graph, inputs: Sequence[Array]) -> list[Array]:
-    return [array.astype(op.dtype.numpy, copy=False) for op, array in zip(graph.inputs, inputs, strict=True)]
+    with np.errstate(over="ignore"):  # it shows in the error
+        return [array.astype(op.dtype.numpy, copy=False) for op, array in zip(graph.inputs, inputs, strict=True)]
 
 
 class ByConverting:

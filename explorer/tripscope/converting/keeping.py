@@ -5,6 +5,9 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from numbers import Integral
+from os import PathLike
+from pathlib import PureWindowsPath
+from typing import Any, TypeGuard
 
 import onnx_ir as ir
 
@@ -20,10 +23,19 @@ from tripscope_core.base.origins import Submodule
 _FILE_AND_LINE = re.compile(r"(?:(.+):)?([0-9]{1,9})")
 
 
+def _file_name(path: object) -> str:
+    return PureWindowsPath(str(path)).name  # which takes both kinds of slash
+
+
+def _is_file_and_line(entry: object) -> TypeGuard[tuple[Any, Integral]]:
+    return isinstance(entry, tuple) and len(entry) == 2 and isinstance(entry[1], Integral)
+
+
 def _entries(keep: object, model: Model) -> list[object]:
     """`keep` is one entry or several. A line, a kept node and some modules are one, though they can be iterated."""
-    if isinstance(keep, tuple) and len(keep) == 2 and isinstance(keep[1], Integral):
-        is_one = any(keep[0] in (source.path, source.label) for source in model.tables.sources)
+    if _is_file_and_line(keep):  # or else a name and a line, as in ("Softmax", 12)
+        files = {name for source in model.tables.sources for name in map(_file_name, (source.path, source.label))}
+        is_one = isinstance(keep[0], PathLike) or _file_name(keep[0]) in files
     else:
         is_one = isinstance(keep, (str, Kept)) or bool(_paths_of(keep, model.submodules))
     if isinstance(keep, Iterable) and not is_one:
@@ -40,10 +52,17 @@ def _paths_of(entry: object, submodules: Sequence[Submodule]) -> list[str]:
 
 
 def _shown(entry: object, submodules: Sequence[Submodule]) -> str:
+    """It is saved in reports, so it has no folder of the user's machine."""
     if isinstance(entry, type):
         return entry.__name__
     if paths := _paths_of(entry, submodules):
-        return repr(paths[0])
+        return repr(paths[0]) if paths[0] else type(entry).__name__
+    if isinstance(entry, Integral):
+        return str(entry)
+    if isinstance(entry, str) and (line := _FILE_AND_LINE.fullmatch(entry)) and line[1]:
+        return repr(f"{_file_name(line[1])}:{line[2]}")
+    if _is_file_and_line(entry):
+        return repr((_file_name(entry[0]), int(entry[1])))
     return repr(entry.node if isinstance(entry, Kept) else entry)
 
 
@@ -102,7 +121,7 @@ class _Finder:
             return self._named(entry.node.name)
         if isinstance(entry, Node):
             return self._with_origins(set(origins_of(entry)))
-        if isinstance(entry, tuple) and len(entry) == 2 and isinstance(entry[1], Integral):
+        if _is_file_and_line(entry):
             return self._on_line(int(entry[1]), str(entry[0]))
         if isinstance(entry, Integral) and not isinstance(entry, bool):
             return self._on_line(int(entry), None)

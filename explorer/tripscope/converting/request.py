@@ -23,6 +23,8 @@ class Request(NamedTuple):
             raise TripyException(
                 f"tolerance is a relative error above 0 and below 1, such as 1e-2 for 1%, and not {tolerance!r:.80}."
             )
+        if isinstance(convert_io, str):  # "False" would convert them
+            raise TripyException(f"convert_io must be True or False, and not {convert_io!r:.80}.")
         if examples is None:
             require_examples(model.examples)
         return cls(to, float(tolerance), keep, examples, bool(convert_io))

@@ -498,3 +498,25 @@ def test_weights_that_the_parser_folds_are_checked_in_the_real_model(opened):
     x = opened(model_of(graph, w=randoms(8, 8, 3, 3), **weights), [randoms(2, 8, 6, 6)])
     y = x.convert("float16")
     assert reasons(y).keys() == {"norm"} and error_on(x, y) < 1e-2
+
+
+@pytest.mark.parametrize("convert_io", [False, True])
+def test_an_output_that_is_listed_twice_converts(opened, tmp_path, convert_io):
+    x = opened(model_of("(float[4] x) => (float[4] y, float[4] y, float[4] z) { y = Exp(x) z = Neg(y) }"), [randoms(4)])
+    y = x.convert(convert_io=convert_io)
+    assert list(y.report()["conversion"]["errors"]) == ["y", "z"] and 0 < error_on(x, y) < 1e-2
+    assert [each.name for each in saved(y, tmp_path).graph.output] == ["y", "y", "z"]
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_an_input_that_overflows_the_narrow_dtype_is_measured_in_silence(opened):
+    x = opened(model_of("(float[2] x) => (float[2] y) { y = Tanh(x) }"), [np.float32([0, 1e6])])
+    assert x.convert(convert_io=True).run(stage="network")[0].tolist() == [0, 1]
+
+
+def test_text_in_place_of_a_flag_or_of_examples_is_refused(opened):
+    x = opened(model_of("(float[2] x) => (float[2] y) { y = Tanh(x) }"), [randoms(2)])
+    with pytest.raises(tp.TripyException, match="convert_io must be True or False"):
+        x.convert(convert_io="False")
+    with pytest.raises(tp.TripyException, match=r"but it is 'inputs\.npz'"):
+        x.convert(examples="inputs.npz")

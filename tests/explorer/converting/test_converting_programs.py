@@ -1,6 +1,7 @@
 """Converting `tp` programs and PyTorch modules, what `keep=` takes, and the command."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -143,3 +144,14 @@ def test_the_command_converts_and_saves(tmp_path, monkeypatch, capfd):
 @pytest.mark.gpu
 def test_with_a_gpu_the_engine_is_checked_too(large):
     assert large[1].report()["conversion"]["engine_error"] < 1e-2
+
+
+def test_a_line_is_kept_by_any_form_of_its_path_and_no_folder_is_saved():
+    def f(a):
+        return tp.exp(a)
+
+    x, path, line = tripscope.explore(f, np.ones(4, np.float32)), Path(__file__), f.__code__.co_firstlineno + 1
+    for keep in [(path, line), (f"{path.parent.name}/{path.name}", line), f"{path}:{line}"]:
+        y = x.convert(keep=keep)
+        assert [each.lines[0] for each in y.kept] == [(__file__, line)]
+        assert path.name in y.kept[0].reason and str(path.parent) not in str(y.report())
