@@ -14,6 +14,8 @@ import torch
 from torch._export.serde.serialize import _SERIALIZE_TO_TORCH_DTYPE
 from torch.utils._pytree import tree_leaves
 
+from tripscope.sources.torch.saved_names import CallSignature, NamedTupleFields, input_paths, output_paths
+
 #: Has one key, such as "as_int" or "as_tensor", which says what its value is.
 Argument = dict[str, Any]
 
@@ -62,9 +64,15 @@ class Range(msgspec.Struct):
     max_val: int | None
 
 
+class _ModuleCall(msgspec.Struct):
+    signature: CallSignature | None = None
+
+
 class _GraphModule(msgspec.Struct):
     graph: Graph
     signature: Signature
+    module_call_graph: list[_ModuleCall]  # the outermost module comes first
+    treespec_namedtuple_fields: dict[str, NamedTupleFields] = {}
 
 
 class _Program(msgspec.Struct):
@@ -86,6 +94,8 @@ class _Payloads(msgspec.Struct):
 class Archive(NamedTuple):
     graph: Graph
     signature: Signature
+    input_paths: list[str]  # one for each input that the user gives, tensor or constant
+    output_paths: list[str]  # likewise, for each that the user gets
     ranges: dict[str, Range]
     weights: dict[str, torch.Tensor]
     examples: list[torch.Tensor]  # none if they cannot be read safely
@@ -128,6 +138,9 @@ def read_archive(file: IO[bytes]) -> Archive:
         weights = _read_weights(archive, f"{root}/data/weights", "model_weights_config.json")
         weights |= _read_weights(archive, f"{root}/data/constants", "model_constants_config.json")
         examples = _read_examples(archive.read(f"{root}/data/sample_inputs/model.pt"))
-    return Archive(
-        program.graph_module.graph, program.graph_module.signature, program.range_constraints, weights, examples
-    )
+    module = program.graph_module
+    call, named_tuples = module.module_call_graph[0].signature, module.treespec_namedtuple_fields
+    if call is None:
+        raise ValueError("it does not say how its program is called")
+    inputs, outputs = input_paths(call, named_tuples), output_paths(call, named_tuples)
+    return Archive(module.graph, module.signature, inputs, outputs, program.range_constraints, weights, examples)

@@ -76,7 +76,7 @@ def leaves(value: Any, name: str) -> list[tuple[str, Any]]:
 def unique(name: str, taken: Container[str]) -> str:
     """Also makes the name one that TensorRT's tools can be given on a command line."""
     name = "".join(each if each.isascii() and (each.isalnum() or each in "._") else "_" for each in name)
-    while name in taken:
+    while not name or name in taken:
         name += "_"
     return name
 

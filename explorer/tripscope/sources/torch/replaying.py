@@ -12,6 +12,7 @@ import torch
 from torch._export.serde import serialize
 
 from tripscope.sources.torch.archive import Archive, Argument, Graph, Node
+from tripscope.sources.torch.nesting import unique
 from tripscope.sources.torch.stacks import Place, stating
 from tripscope_core.base.origins import Stack
 
@@ -144,40 +145,53 @@ def _place(node: Node, read_stack: Callable[[str], Stack]) -> Place:
 
 
 class SavedProgram(torch.nn.Module):
-    """It takes its inputs by name."""
+    """It takes its inputs by name, and returns its outputs so."""
 
     def __init__(self, archive: Archive, input_names: Sequence[str], read_stack: Callable[[str], Stack]) -> None:
         super().__init__()
         self._replay = _Replay(archive.graph, read_stack).run
-        self._returned = ["user_output" in each for each in archive.signature.output_specs]
-        #: For each input of the graph: the name of a user's input, the path of a weight, or None for a constant.
-        self._sources: list[tuple[bool, str | None]] = []
+        self._input_count, self._output_paths = len(archive.signature.input_specs), archive.output_paths
+        self._output_specs = archive.signature.output_specs
+        #: By their positions among the graph's inputs. The others there are constants, which it does not read.
+        self._inputs: dict[int, str] = {}
+        self._weights: dict[int, str] = {}
+        self._paths: dict[str, str] = {}  # of each weight in this module, by its saved name
         names = iter(input_names)
-        for spec in archive.signature.input_specs:
+        for position, spec in enumerate(archive.signature.input_specs):
             [(kind, fields)] = spec.items()
             if kind in ("parameter", "buffer", "tensor_constant"):
                 name = fields[f"{kind}_name"]
-                self._sources.append((True, self._add_weight(name, archive.weights[name])))
-            else:
-                self._sources.append((False, next(names) if is_tensor_input(spec) else None))
+                self._weights[position] = self._paths[name] = self._add_weight(name, archive.weights[name])
+            elif is_tensor_input(spec):
+                self._inputs[position] = next(names)
         self.eval()
 
     def _add_weight(self, name: str, weight: torch.Tensor) -> str:
-        *parents, last = parts = [re.sub(r"\W", "_", part, flags=re.ASCII) for part in name.split(".")]
+        *parents, last = [re.sub(r"\W", "_", part, flags=re.ASCII) for part in name.split(".")]
         owner: torch.nn.Module = self
         for part in parents:
             if part not in owner._modules:
                 owner.add_module(part, torch.nn.Module())
             owner = owner._modules[part]
+        while hasattr(owner, last):  # two names may differ only in the characters that were replaced
+            last += "_"
         owner.register_buffer(last, weight)
-        return ".".join(parts)
+        return ".".join([*parents, last])
 
-    def forward(self, /, **inputs: torch.Tensor) -> Any:
-        operands = [self.get_buffer(name) if is_weight else inputs.get(name or "") for is_weight, name in self._sources]
-        results = [
-            each for each, is_returned in zip(self._replay(*operands), self._returned, strict=True) if is_returned
-        ]
-        return results[0] if len(results) == 1 else results
+    def forward(self, /, **inputs: torch.Tensor) -> dict[str, Any]:
+        operands = {position: inputs[name] for position, name in self._inputs.items()}
+        operands |= {position: self.get_buffer(path) for position, path in self._weights.items()}
+        results, returned = self._replay(*map(operands.get, range(self._input_count))), []
+        for spec, result in zip(self._output_specs, results, strict=True):
+            if "user_output" in spec:
+                returned.append(result)
+            elif "buffer_mutation" in spec:  # a decomposed graph returns what the module wrote in place
+                parent, _, name = self._paths[spec["buffer_mutation"]["buffer_name"]].rpartition(".")
+                setattr(self.get_submodule(parent), name, result)
+        outputs: dict[str, Any] = {}
+        for path, result in zip(self._output_paths, returned, strict=True):
+            outputs[unique(path, outputs)] = result
+        return outputs
 
 
 def is_tensor_input(spec: dict[str, dict[str, Any]]) -> bool:

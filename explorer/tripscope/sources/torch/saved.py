@@ -30,6 +30,7 @@ from tripscope_core.trace.inputs import InputInfo, NamedDimension
 _DEFAULT_GROWTH = 4
 _UNBOUNDED = Range(None, None)
 _SYMBOL = re.compile(r"Symbol\('(s\d+)'[^()]*\)")
+_DERIVED = re.compile(rf"(?:Add\()?(?:Mul\(Integer\((\d+)\), )?{_SYMBOL.pattern}\)?(?:, Integer\((-?\d+)\)\))?")
 _DAMAGE = (KeyError, IndexError, TypeError, AttributeError, RuntimeError, EOFError, zlib.error, msgspec.DecodeError)
 
 
@@ -40,9 +41,12 @@ class _Inputs:
         self._archive = archive
         self.infos: dict[str, InputInfo] = {}
         self.defaults: dict[str, str] = {}  # a phrase for each dim that got a bound from us
-        for spec in filter(is_tensor_input, archive.signature.input_specs):
+        given = [spec for spec in archive.signature.input_specs if "user_input" in spec or "constant_input" in spec]
+        for spec, path in zip(given, archive.input_paths, strict=True):
+            if not is_tensor_input(spec):
+                continue
             saved_name = spec["user_input"]["arg"]["as_tensor"]["name"]
-            meta, name = archive.graph.tensor_values[saved_name], unique(saved_name, self.infos)
+            meta, name = archive.graph.tensor_values[saved_name], unique(path, self.infos)
             dtype = np.dtype(dtype_name(meta.torch_dtype))
             if isinstance(shape := shapes.get(name), InputInfo):
                 self.infos[name] = shape
@@ -56,13 +60,21 @@ class _Inputs:
         if "as_int" in size:
             return size["as_int"]
         opt, symbol = size["as_expr"]["hint"]["as_int"], _SYMBOL.fullmatch(size["as_expr"]["expr_str"])
-        bounds = self._archive.ranges.get(symbol[1], _UNBOUNDED) if symbol else _UNBOUNDED
+        bounds = self._range(size["as_expr"]["expr_str"])
         low = min(max(bounds.min_val or 1, 1), opt)
         high = max(bounds.max_val or _DEFAULT_GROWTH * opt, opt)
         if not bounds.max_val:
             label = symbol[1] if symbol else f"{name}.shape[{axis}]"
             self.defaults[label] = f"{label} = {opt} (from {low} to {high})"
         return NamedDimension(symbol[1], low, opt, high) if symbol else (low, opt, high)
+
+    def _range(self, expression: str) -> Range:
+        """Of a symbol, or of a dim that was derived from one, such as `2 * n + 1`."""
+        if not (found := _DERIVED.fullmatch(expression)):
+            return _UNBOUNDED
+        factor, offset = int(found[1] or 1), int(found[3] or 0)
+        bounds = self._archive.ranges.get(found[2], _UNBOUNDED)
+        return Range(*(None if end is None else factor * end + offset for end in (bounds.min_val, bounds.max_val)))
 
 
 def _model_of(file: IO[bytes], name: str, shapes: Any, options: Options) -> TorchModel:

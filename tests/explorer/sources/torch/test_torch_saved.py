@@ -1,10 +1,13 @@
 """A saved program opens as data, and nothing in it is run."""
 
+import collections
+import dataclasses
 import io
 import json
 import pickle
 import zipfile
 
+import onnx
 import pytest
 import torch
 
@@ -117,3 +120,68 @@ def test_a_damaged_file_is_named(saved, tmp_path):
         tripscope.open(tmp_path / "cut.pt2")
     with pytest.raises(tp.TripyException, match="is damaged"):
         tripscope.open(rewritten(saved[2], tmp_path, lambda files: files.update({"data/weights/weight_0": b"1234"})))
+
+
+Pair = collections.namedtuple("Pair", ["low", "high"])
+torch.utils._pytree._register_namedtuple(Pair, serialized_type_name="test_torch_saved.Pair")
+
+
+@dataclasses.dataclass
+class Scores:
+    absent: torch.Tensor | None
+    logits: torch.Tensor
+
+
+torch.export.register_dataclass(Scores, serialized_type_name="test_torch_saved.Scores")
+
+
+def names_in_onnx(x, path):
+    x.save(path)
+    graph = onnx.load(path).graph
+    return [each.name for each in graph.input], [each.name for each in graph.output]
+
+
+@pytest.mark.parametrize(
+    ("result", "outputs"),
+    [
+        (lambda y: {"logits": y, "aux": [None, y + 1, 3], "": -y}, ["logits", "aux.1", "_"]),
+        (lambda y: Pair(y, {"a b": y + 1}), ["output.low", "output.high.a_b"]),
+        (lambda y: Scores(None, y), ["logits"]),
+        (lambda y: (y,), ["output.0"]),
+    ],
+)
+def test_a_program_names_its_inputs_and_outputs_as_its_module_does(result, outputs, tmp_path):
+    module = module_of(lambda self, batch, scale, Mask: result(batch["image"] * scale - Mask))
+    args, kwargs = ({"image": torch.ones(2)}, 2), {"Mask": torch.zeros(2)}
+    torch.export.save(torch.export.export(module, args, kwargs), tmp_path / "net.pt2")
+    x = tripscope.open(tmp_path / "net.pt2", examples={"batch": {"image": torch.full([2], 3.0)}})
+    for each in (x, tripscope.explore(module, *args, kwargs=kwargs)):
+        assert names_in_onnx(each, tmp_path / "net.onnx") == (["batch.image", "Mask"], outputs)
+    assert x.run(stage="network")[0].tolist() == [6, 6]
+
+
+def test_weights_whose_names_differ_only_in_punctuation_stay_apart():
+    layers = torch.nn.ModuleDict({name: torch.nn.Linear(2, 2) for name in ("a-b", "a_b")})
+    module = module_of(lambda self, x: self.layers["a-b"](x) - self.layers["a_b"](x), layers=layers)
+    x = tripscope.explore(torch.export.export(module, (torch.ones(2),)))
+    assert largest_error(x.run(stage="network"), eager_outputs(module, torch.ones(2))) < 1e-5
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_a_decomposed_program_still_shows_its_state():
+    def forward(self, x):
+        self.count.add_(1)  # here
+        return x * self.count
+
+    module = module_of(forward, count=torch.nn.Buffer(torch.ones(2)))
+    x = tripscope.explore(torch.export.export(module, (torch.ones(2),)).run_decompositions())
+    assert [(each.kind, each.lines[0]) for each in x.findings] == [("lost-state", line_with(forward, "# here"))]
+    assert x.run(stage="network")[0].tolist() == [2, 2]
+
+
+def test_a_derived_dim_has_the_bounds_that_follow_from_its_root():
+    module, n = module_of(lambda self, a, b: a[1::2] + b), torch.export.Dim("n", min=2, max=40)
+    dims = ({0: 2 * n + 1}, {0: n})
+    x = tripscope.explore(torch.export.export(module, (torch.ones(7), torch.ones(3)), dynamic_shapes=dims))
+    assert x.run(torch.ones(81), torch.ones(40), stage="network")[0].tolist() == [2] * 40
+    assert "default-shape" not in [each.kind for each in x.findings]
