@@ -7,8 +7,12 @@ import types
 from collections import OrderedDict, UserDict, UserList, defaultdict
 from typing import Any
 
+import torch
+
 #: The standard library's other objects, such as files, loggers and locks, are not data.
 _DATA_OF_THE_STANDARD_LIBRARY = (types.SimpleNamespace, argparse.Namespace, UserDict, UserList)
+#: During an export a size is one of the symbolic ones, whose attributes lead to all of the tracer's tensors.
+_ONE_VALUE = (enum.Enum, torch.SymInt, torch.SymFloat, torch.SymBool)
 _HEAP_TYPE = 1 << 9  # Py_TPFLAGS_HEAPTYPE, which a class such as `torch.dtype` lacks
 
 
@@ -25,7 +29,7 @@ def _is_plain_object(value: Any) -> bool:
     kind: Any = type(value)
     if isinstance(value, _DATA_OF_THE_STANDARD_LIBRARY):
         return True
-    if str(kind.__module__).partition(".")[0] in sys.stdlib_module_names or isinstance(value, enum.Enum):
+    if str(kind.__module__).partition(".")[0] in sys.stdlib_module_names or isinstance(value, _ONE_VALUE):
         return False
     is_pure_python = all(base.__flags__ & _HEAP_TYPE for base in kind.__mro__[:-1])
     return is_pure_python and kind.__new__ is object.__new__ and not hasattr(kind, "__del__")

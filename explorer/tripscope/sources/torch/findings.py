@@ -8,12 +8,16 @@ from tripscope.report.findings import Finding, Place
 from tripscope.sources.torch.stage import Node
 from tripscope_core.base.origins import Stack
 
+_ATTENTION = "aten.scaled_dot_product_attention"
+
 
 def _trains(node: Node) -> bool:
     """A batch normalization that keeps no statistics is always told that it is training."""
     if "dropout" in node.kind or node.kind in ("aten.lstm", "aten.gru"):
         probability = node.attributes.get("p", node.attributes.get("dropout"))
         return node.attributes.get("train") == "True" and probability != "0.0"
+    if node.kind == _ATTENTION:
+        return node.attributes.get("dropout_p", "0.0") not in ("0", "0.0")
     if node.kind == "aten.batch_norm":
         return node.attributes.get("training") == "True" and isinstance(node.fx.args[3], torch.fx.Node)
     return False
@@ -29,9 +33,10 @@ def training_findings(paths: Sequence[str], nodes: Sequence[Node], entry: Stack)
             "normalization uses each batch's own statistics. Call .eval() on the module before you explore it."
         )
     elif first is not None:
+        mend = "dropout_p=0.0 unless self.training" if nodes[first].kind == _ATTENTION else "training=self.training"
         message = (
             f"This {nodes[first].kind} runs as in training. The functions of torch.nn.functional do not know their "
-            "module's mode, so pass training=self.training. For an exported program, call .eval() before exporting."
+            f"module's mode, so pass {mend}. For an exported program, call .eval() before exporting."
         )
     else:
         return []

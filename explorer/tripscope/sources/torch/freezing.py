@@ -7,6 +7,7 @@ with a gradient function, and it leaves a hook that is a closure pointing at the
 import functools
 import types
 import weakref
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -81,6 +82,8 @@ class _Copier:
             return weakref.ref(self._copies[id(value())])
         if type(value) is set:
             return set(value)
+        if type(value) is deque:
+            return deque(self.copy(list(value), path, depth), value.maxlen)
         depth += not containers.is_collection(value)
         parts = containers.parts_of(value) if depth <= _OBJECTS_DEEP else None
         return value if parts is None else self._container(value, parts, path, depth)

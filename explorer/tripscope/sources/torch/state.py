@@ -1,5 +1,6 @@
 """Finds the tensors that a module keeps from one call to the next. An export drops those writes in silence."""
 
+from collections import deque
 from operator import attrgetter
 
 import torch
@@ -9,11 +10,11 @@ from tripscope.sources.torch.program import PLACE_KEY
 
 
 def held_tensors(module: torch.nn.Module) -> dict[str, torch.Tensor]:
-    """Its buffers and its plain attributes, also those in a tuple or a list, by their paths."""
+    """Its buffers and its plain attributes, also those in a tuple, a list or a deque, by their paths."""
     held: dict[str, torch.Tensor] = {}
     for path, owner in module.named_modules():
         for name, value in (*vars(owner).items(), *owner._buffers.items()):
-            parts = value if isinstance(value, (tuple, list)) else None
+            parts = value if isinstance(value, (tuple, list, deque)) else None
             named = {name: value} if parts is None else {f"{name}[{index}]": each for index, each in enumerate(parts)}
             held |= {f"{path}.{key}": each for key, each in named.items() if isinstance(each, torch.Tensor)}
     return held

@@ -7,6 +7,7 @@ import dis
 import inspect
 import sys
 from collections.abc import Iterator
+from enum import Enum
 from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
@@ -20,6 +21,7 @@ from tripscope_core.base.dtypes import bytes_of
 from tripscope_core.base.errors import TripyException
 from tripscope_core.base.origins import Stack
 
+_SETTINGS = (int, float, str, np.generic, Enum, torch.dtype)
 _DEEPEST = 3
 _MOST_PARTS = 1000  # a longer list is data that happens to be in reach, and no setting of the model
 
@@ -28,6 +30,7 @@ class _Uses(NamedTuple):
     """What a function's code does with names."""
 
     variables: set[str]  # that it reads from outside
+    assigned: set[str]  # the variables and the attributes that it sets
     keys: set[str | int]  # its attribute names and its constants
     assigns_items: bool
 
@@ -44,7 +47,8 @@ def _uses(function: FunctionType) -> _Uses:
     variables = {step.argval for step in steps if step.opname == "LOAD_GLOBAL"} | set(function.__code__.co_freevars)
     keys = {step.argval for step in steps if isinstance(step.argval, (str, int))}
     assigned = {step.argval for step in steps if step.opname in ("STORE_GLOBAL", "STORE_DEREF", "STORE_ATTR")}
-    return _Uses(variables - assigned, keys - assigned, any(step.opname == "STORE_SUBSCR" for step in steps))
+    assigns_items = any(step.opname == "STORE_SUBSCR" for step in steps)
+    return _Uses(variables - assigned, assigned, keys - assigned, assigns_items)
 
 
 def _is_users(function: Any) -> bool:
@@ -71,8 +75,10 @@ def _fingerprints(value: Any, name: str, uses: _Uses, depth: int = 0) -> Iterato
     if isinstance(value, torch.Tensor) or (isinstance(value, np.ndarray) and not value.dtype.hasobject):
         array = to_array(value, f"The variable {name!r}") if isinstance(value, torch.Tensor) else value
         yield name, (array.dtype, array.shape, blake3.blake3(bytes_of(array).data).digest())
-    elif isinstance(value, (int, float, str)):
+    elif isinstance(value, _SETTINGS) or value is None:
         yield name, repr(value)
+    elif _is_users(value):
+        yield name, value.__code__  # which is equal again if its cell was only run again
     elif isinstance(value, torch.nn.Module):
         for key, tensor in (*value.named_parameters(), *value.named_buffers()):
             yield from _fingerprints(tensor, f"{name}.{key}", uses)
@@ -86,11 +92,27 @@ def _fingerprints(value: Any, name: str, uses: _Uses, depth: int = 0) -> Iterato
                 yield from _fingerprints(part, f"{name}.{key}", uses, depth + 1)
 
 
+def _hooks(module: torch.nn.Module) -> list[FunctionType]:
+    tables = [table for each in module.modules() for table in (each._forward_pre_hooks, each._forward_hooks)]
+    return [hook for table in tables for hook in table.values() if isinstance(hook, FunctionType)]
+
+
+def _may_fill_in(writers: list[_Uses], name: str) -> bool:
+    """One of the module's functions may set what another reads, as with a table that is made on first use."""
+    is_item = name.endswith("]")
+    return any(uses.assigns_items if is_item else name.rpartition(".")[2] in uses.assigned for uses in writers)
+
+
 class Surroundings:
     def __init__(self, module: torch.nn.Module, method: str, entry: Stack) -> None:
         self._entry = entry
         self._functions = _reachable_functions(module, method)
-        self._before = self._fingerprints()
+        writers = [*self._functions.values(), *map(_uses, _hooks(module))]
+        self._before = {
+            (function, name): fingerprint
+            for (function, name), fingerprint in self._fingerprints().items()
+            if not (fingerprint == repr(None) and _may_fill_in(writers, name))
+        }
 
     def _fingerprints(self) -> dict[tuple[FunctionType, str], object]:
         return {

@@ -64,3 +64,13 @@ def test_state_is_found_at_the_line_that_changes_it(forward, hold):
 )
 def test_what_only_looks_like_training_or_state_is_not_reported(make):
     assert own_findings(make(), torch.ones(2, 3)) == []
+
+
+def test_an_attention_that_drops_out_whatever_the_mode_is_found():
+    def forward(self, q):
+        q = nn.functional.scaled_dot_product_attention(q, q, q, dropout_p=0.1 if self.training else 0.0)
+        return nn.functional.scaled_dot_product_attention(q, q, q, dropout_p=0.1)  # here
+
+    [finding] = own_findings(module_of(forward), torch.ones(1, 2, 4, 8))
+    assert (finding.kind, finding.lines[0]) == ("training-mode", line_with(forward, "# here"))
+    assert "dropout_p=0.0" in finding.message

@@ -175,3 +175,9 @@ def test_what_cannot_be_explored_is_refused_at_the_users_line(module, argument, 
 def test_pytorch_is_not_imported_until_it_is_needed():
     code = "import sys, numpy, tripscope; tripscope.explore(abs, numpy.ones(2, 'f')); print(*sys.modules)"
     assert "torch" not in subprocess.check_output([sys.executable, "-c", code], text=True).split()
+
+
+def test_sizes_and_numbers_in_a_result_are_left_out():
+    module = module_of(lambda self, x: (x * 2, x.shape[0], x.shape[0] > 2, x.sum().item()))
+    x = tripscope.explore(module, tp.InputInfo([(1, 3, 8)], tp.float32), examples=[torch.ones(3)])
+    assert [each.tolist() for each in x.run(stage="network")] == [[2, 2, 2]] and not x.divergence()

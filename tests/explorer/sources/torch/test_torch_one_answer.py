@@ -1,5 +1,6 @@
 """An exploration and the user's own work with PyTorch leave each other alone."""
 
+import collections
 import threading
 
 import numpy as np
@@ -9,7 +10,7 @@ from torch import nn
 
 import tripscope
 from front_end import shown, tasks_shown
-from support import wait_for
+from support import run_code, wait_for
 from torch_models import Classifier, eager_outputs, largest_error, module_of
 from tripscope import tp
 
@@ -110,3 +111,50 @@ def test_a_cancelled_export_can_be_made_again(held):
     entered.clear()
     assert x.run(stage="network")[0].tolist() == [4, 4]
     assert entered.is_set(), "the first export was not abandoned"
+
+
+def test_a_deque_is_kept_as_it_was_and_left_alone():
+    def forward(self, x):
+        self.history.append(self.history[-1] + x)
+        return self.history[-1] * 2
+
+    first = torch.ones(2)
+    module = module_of(forward, history=collections.deque([first], maxlen=1))
+    x = tripscope.explore(module, torch.ones(2))
+    first.add_(5)
+    assert x.run(stage="network")[0].tolist() == [4, 4] and not x.divergence()
+    assert [each is first for each in module.history] == [True]
+    assert [each.kind for each in x.findings] == ["lost-state"]
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [("None", "3"), ("np.float32(1)", "np.float32(3)"), ("torch.float32", "torch.half"), ("lambda: 1", "lambda: 3")],
+)
+def test_a_changed_global_of_any_kind_is_named(before, after):
+    code = f"setting = {before}\ndef forward(self, x): return x * len(str(setting))"
+    scope = run_code(code, "<cell>", {"np": np, "torch": torch, "__name__": "__main__"})
+    x = tripscope.explore(module_of(scope["forward"]), torch.ones(2))
+    run_code(f"setting = {after}", "<next cell>", scope)
+    assert x.error.message.startswith("setting, which forward reads")
+
+
+def test_a_global_that_the_module_fills_in_or_that_is_defined_again_alike_is_no_change():
+    code = """if True:
+        scale = shift = None
+        def hook(module, args):
+            global shift
+            shift = 1
+        def prepare():
+            global scale
+            scale = 3
+        def forward(self, x):
+            prepare()
+            return x * scale + shift
+    """
+    scope = run_code(code, "<cell>", {"__name__": "__main__"})
+    module = module_of(scope["forward"])
+    module.register_forward_pre_hook(scope["hook"])
+    x = tripscope.explore(module, torch.ones(2))
+    run_code(code, "<the same cell again>", scope)
+    assert x.run(stage="network")[0].tolist() == [4, 4]
