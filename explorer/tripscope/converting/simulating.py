@@ -12,7 +12,8 @@ from tripscope.converting.errors import output_errors
 from tripscope.converting.formats import HEADROOM, Format
 from tripscope.converting.masks import Masks, clipped
 from tripscope.converting.rewriting import fitted
-from tripscope.converting.surveying import Reference, inner_ops
+from tripscope.converting.surveying import Reference
+from tripscope.values.bodies import has_body, with_inner_ops
 from tripscope.values.evaluating import evaluate
 from tripscope.values.families import EXACT
 from tripscope_core.base import dtypes
@@ -60,7 +61,7 @@ class Simulation:
             return rounded
 
         def run(op: Op, operands: Sequence[Array]) -> list[Array]:
-            if op.prim in (control.LOOP, control.CONDITIONAL):
+            if has_body(op):
                 results = evaluate(control.with_runner(op, run), operands)
             elif op in narrow:
                 operands = [entering(*pair, narrow[op]) for pair in zip(op.operands, operands, strict=True)]
@@ -90,7 +91,7 @@ def _changed_ops(ops: Sequence[Op], narrow: Collection[Op]) -> set[Op]:
     """Those whose results may differ from the reference's. Shapes are taken to stay as they were."""
     changed: set[Op] = set()
     for op in ops:
-        rounds = op in narrow or any(inner in narrow for inner in inner_ops(op))
+        rounds = any(each in narrow for each in with_inner_ops([op]))
         if op.prim is not p.SHAPE and (rounds or any(operand.op in changed for operand in op.operands)):
             changed.add(op)
     return changed

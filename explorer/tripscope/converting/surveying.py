@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ import numpy as np
 import onnx_ir as ir
 
 from tripscope.converting.graphs import finite_peak
+from tripscope.values.bodies import has_body, with_inner_ops
 from tripscope.values.evaluating import evaluate
 from tripscope.values.families import ELEMENTWISE, MOVING, REARRANGING
 from tripscope.values.privacy import FEW
@@ -43,17 +44,6 @@ class _Range(NamedTuple):
     is_stored: bool
     is_exponential: bool
     is_private: bool
-
-
-def inner_ops(op: Op) -> Iterator[Op]:
-    """Those in a loop or a conditional, at any depth."""
-    if op.prim is control.LOOP:
-        blocks = [op.attrs["loop"].body, *filter(None, [op.attrs["loop"].condition])]
-    else:
-        blocks = op.attrs["branches"] if op.prim is control.CONDITIONAL else []
-    for inner in (inner for block in blocks for inner in block.ops):
-        yield inner
-        yield from inner_ops(inner)
 
 
 def _range_of(op: Op, array: Array, operands: Sequence[_Range] = ()) -> _Range:
@@ -106,7 +96,7 @@ class Reference:
         keep_alive: Callable[[], None],
     ) -> None:
         self.graph, self.examples, self.keep_alive = graph, examples, keep_alive
-        owners = {each: node_of(each) for op in graph.ops for each in (op, *inner_ops(op))}
+        owners = {op: node_of(op) for op in with_inner_ops(graph.ops)}
         #: The ops that would change if their node were converted.
         self.float_ops = {op: node for op, node in owners.items() if node and _works_on_data(op, node)}
         #: Only of the nodes that an example has reached.
@@ -120,8 +110,7 @@ class Reference:
         self.observed, self.elements = dict(self.observed), self.elements // len(examples)
 
     def _observe(self, op: Op, operands: Sequence[Array]) -> list[Array]:
-        is_control = op.prim in (control.LOOP, control.CONDITIONAL)
-        results = evaluate(control.with_runner(op, self._observe) if is_control else op, operands)
+        results = evaluate(control.with_runner(op, self._observe) if has_body(op) else op, operands)
         if op.prim is not p.CONSTANT:
             for value in op.results:
                 self._ranges.pop(value, None)  # from another example, or another trip of a loop
