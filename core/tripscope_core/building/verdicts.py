@@ -11,7 +11,7 @@ from tripscope_core.cuda.targets import EVERY_TARGET, RTX_CAPABILITIES, GpuTarge
 from tripscope_core.listing.memory import Memory
 
 
-class Verdict(NamedTuple):
+class TargetVerdict(NamedTuple):
     """It has `layers` and `memory` if the model builds for the target, and an `error` if it does not."""
 
     target: str
@@ -32,20 +32,20 @@ def every_target() -> list[GpuTarget]:
     return [*EVERY_TARGET, GpuTarget(device.name, device.capability, is_local=True)]
 
 
-def _verdict(compilation: Compilation, target: GpuTarget) -> Verdict:
+def _verdict(compilation: Compilation, target: GpuTarget) -> TargetVerdict:
     """The engine is dropped at once, since each holds a copy of the weights."""
     try:
         engine = compilation.engine_for(target)
     except BuildError as error:
         if error.ending in ("cancelled", "killed", "not run"):  # which says nothing about the target
             raise
-        return Verdict(str(target), error=error)
-    return Verdict(str(target), len(engine.layers), engine.memory)
+        return TargetVerdict(str(target), error=error)
+    return TargetVerdict(str(target), len(engine.layers), engine.memory)
 
 
 def verdicts(
     compilation: Compilation, targets: Sequence[GpuTarget], progress: Callable[[float, str], None]
-) -> list[Verdict]:
+) -> list[TargetVerdict]:
     """One build at a time, because a large model's takes much of a machine's memory."""
     found = []
     for index, target in enumerate(targets):

@@ -7,7 +7,7 @@ from tripscope.api.display import WIDGET_VIEW, view_of
 from tripscope.api.exploration import Exploration, contents_of
 from tripscope.api.saving import without_unmade_stages, write_file
 from tripscope.base.notebook import current_shell
-from tripscope.comparing.builds import Build
+from tripscope.comparing.builds import ComparedBuild
 from tripscope.comparing.changes import comparison_record
 from tripscope.comparing.differences import Differences
 from tripscope.comparing.outputs import output_error
@@ -35,7 +35,7 @@ class Comparison(Differences):
 
     def __init__(self, a: Exploration, b: Exploration) -> None:
         self._sides = contents_of(a), contents_of(b)
-        super().__init__(*(Build(side.report) for side in self._sides))
+        super().__init__(*(ComparedBuild(side.report) for side in self._sides))
         self._reports = [_with_every_stage(side.report) for side in self._sides]
 
     @cached_property

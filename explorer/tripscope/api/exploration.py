@@ -30,7 +30,7 @@ from tripscope.timing.attaching import Attacher, Paths
 from tripscope.timing.inputs import DEFAULT_RUNS
 from tripscope.timing.profiling import profile_model
 from tripscope.timing.timings import Timings
-from tripscope.values.outline import Line, Locator
+from tripscope.values.node_finder import Line, Locator
 from tripscope.values.precision import Precision
 from tripscope.values.statistics import Statistics
 from tripscope_core.base.dtypes import Array
@@ -262,9 +262,9 @@ class Exploration:
     def follow(self, line: Line) -> dict[str, list[Node]]:
         """What a line is in each stage, down to the engine's layers. It waits for the build."""
         session = self._examiner.session
-        first = session.outline(session.first_stage)
-        origins, outlines = first.origins_on(line), [first, *session.outlines_beyond(first.stage, 1)]
-        return {each.stage: [each.node(index) for index in each.linked(origins)] for each in outlines}
+        first = session.finder(session.first_stage)
+        origins, finders = first.origins_on(line), [first, *session.finders_beyond(first.stage, 1)]
+        return {each.stage: [each.node(index) for index in each.linked(origins)] for each in finders}
 
     def value(self, target: Locator, stage: str | None = None, result: int = 0) -> Array:
         """The read-only array of a node, for the examples. For a line, that of the last op that it records."""

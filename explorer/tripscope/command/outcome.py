@@ -10,7 +10,7 @@ from tripscope.command.paths import ShownPaths
 from tripscope.model.verdicts import Verdicts
 from tripscope.report.findings import Finding
 from tripscope_core.base.errors import TripyException
-from tripscope_core.building.verdicts import Verdict
+from tripscope_core.building.verdicts import TargetVerdict
 
 Json = dict[str, Any]
 
@@ -40,7 +40,7 @@ def _remark(remark: TripyException | Finding, paths: ShownPaths) -> Json:
     return {"message": paths.in_message(remark.message), "lines": _lines(remark, paths)}
 
 
-def _verdict(verdict: Verdict, paths: ShownPaths) -> Json:
+def _verdict(verdict: TargetVerdict, paths: ShownPaths) -> Json:
     memory = verdict.memory._asdict() if verdict.memory else None
     return {
         "target": verdict.target,

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import NamedTuple
 
-from tripscope.comparing.builds import Build
+from tripscope.comparing.builds import ComparedBuild
 from tripscope.report.operations import IDLE_KINDS
 
 Member = tuple[int, int]  # the side, and the layer
@@ -55,7 +55,7 @@ class _Groups:
             self._parents[root] = roots[0]
 
 
-def _call_keys(a: Build, b: Build) -> tuple[dict[int, Key], dict[int, Key]]:
+def _call_keys(a: ComparedBuild, b: ComparedBuild) -> tuple[dict[int, Key], dict[int, Key]]:
     """One build may be of the ONNX file that the other's model was saved as. Several nodes then stand for one call."""
     keys = {call: (0, call) for call in a.traced}, {call: (1, call) for call in b.traced}
     partners = _pair([a.traced, b.traced], [a.call_keys, b.call_keys], sure=1)
@@ -69,7 +69,7 @@ def _call_keys(a: Build, b: Build) -> tuple[dict[int, Key], dict[int, Key]]:
     return keys
 
 
-def _join_by_origin(builds: Sequence[Build], keys_of_calls: Sequence[dict[int, Key]], groups: _Groups) -> None:
+def _join_by_origin(builds: Sequence[ComparedBuild], keys_of_calls: Sequence[dict[int, Key]], groups: _Groups) -> None:
     """A layer goes with every layer that holds its main call.
 
     Joining by all calls would chain a whole model together, wherever one build fuses an op forwards and the other
@@ -90,7 +90,7 @@ def _join_by_origin(builds: Sequence[Build], keys_of_calls: Sequence[dict[int, K
         groups.join(holders[main])
 
 
-def _join_copies(side: int, build: Build, groups: _Groups) -> list[int]:
+def _join_copies(side: int, build: ComparedBuild, groups: _Groups) -> list[int]:
     """A copy goes with the layer that it was made for, or else with a neighbour. Returns those that have neither."""
     holders = {call: index for index in build.without_copies(reversed(build.indices)) for call in build.calls[index]}
     readers = {source: index for index in reversed(build.indices) for source, _ in build.nodes[index].operands}
@@ -106,12 +106,12 @@ def _join_copies(side: int, build: Build, groups: _Groups) -> list[int]:
     return alone
 
 
-def _is_plumbing(build: Build, index: int) -> bool:
+def _is_plumbing(build: ComparedBuild, index: int) -> bool:
     """Work on shapes and the events of streams serve no layer in particular."""
     return build.nodes[index].kind in IDLE_KINDS and not build.nodes[index].tensors
 
 
-def align(a: Build, b: Build) -> Alignment:
+def align(a: ComparedBuild, b: ComparedBuild) -> Alignment:
     builds, groups, keys = (a, b), _Groups(), _call_keys(a, b)
     shared = set(keys[0].values()) & set(keys[1].values())
     found = [sum(keys[side][call] in shared for call in build.linked) for side, build in enumerate(builds)]

@@ -26,7 +26,7 @@ class Layer(NamedTuple):
     time_ms: float | None
 
 
-class Build:
+class ComparedBuild:
     """A layer is an index into `nodes`, and a call one into the report's `calls`."""
 
     def __init__(self, report: LiveReport) -> None:

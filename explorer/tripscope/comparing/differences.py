@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from tripscope.comparing.aligning import Key, align
-from tripscope.comparing.builds import Build, Layer
+from tripscope.comparing.builds import ComparedBuild, Layer
 from tripscope.report.schema.tensors import short_name
 from tripscope_core.base.dtypes import ANY_BY_NUMPY
 
@@ -69,7 +69,7 @@ class Summary(NamedTuple):
     conditions: Any  # the GPU and the inputs' shapes, if they are known
 
 
-def _summary(build: Build) -> Summary:
+def _summary(build: ComparedBuild) -> Summary:
     timing = build.timing
     measured = timing.layers or timing.latency
     return Summary(
@@ -83,7 +83,7 @@ def _summary(build: Build) -> Summary:
 
 
 class Differences:
-    def __init__(self, a: Build, b: Build) -> None:
+    def __init__(self, a: ComparedBuild, b: ComparedBuild) -> None:
         self._builds, alignment = (a, b), align(a, b)
         self.a, self.b = _summary(a), _summary(b)
         #: "origin", or "shape" if the builds have too few origins in common. Shapes give only a likely match.

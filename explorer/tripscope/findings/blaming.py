@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from tripscope.report.stages import Node
-from tripscope.values.outline import Outline
+from tripscope.values.node_finder import NodeFinder
 from tripscope_core.base.origins import Stack
 
 
@@ -44,11 +44,11 @@ class Divergence(NamedTuple):
         return self.message + "".join(f"\n  {file}:{line}" for file, line in self.lines[:1])
 
 
-def first_wrong(outline: Outline, start: int, verdicts: Mapping[int, str]) -> int:
+def first_wrong(finder: NodeFinder, start: int, verdicts: Mapping[int, str]) -> int:
     """The earliest node that differs and that leads to `start` through no node that is known to agree."""
     seen, pending = {start}, [start]
     while pending:
-        operands = {node for node, _ in outline.records[pending.pop()].operands if verdicts.get(node) != ""}
+        operands = {node for node, _ in finder.records[pending.pop()].operands if verdicts.get(node) != ""}
         pending += operands - seen
         seen |= operands
     return min((node for node in seen if verdicts.get(node)), default=start)

@@ -15,7 +15,7 @@ from tripscope.findings.blaming import Divergence, first_wrong
 from tripscope.model.eager import Eager
 from tripscope.report.findings import Finding
 from tripscope.values.evaluating import evaluate, outputs_of
-from tripscope.values.outline import Outline
+from tripscope.values.node_finder import NodeFinder
 from tripscope.values.session import Session
 from tripscope.values.statistics import is_float
 from tripscope.values.store import Values
@@ -48,7 +48,7 @@ def difference(got: Array, want: Array, tolerances: Mapping[str, float], toleran
     return f"{wrong.sum():,} of {want.size:,} elements differ, as by {a[worst]:.7g} in place of {b[worst]:.7g}."
 
 
-def _counterparts(before: Outline, after: Outline) -> dict[int, list[int]]:
+def _counterparts(before: NodeFinder, after: NodeFinder) -> dict[int, list[int]]:
     """For nodes of `after`, those of `before` that it stands for, of which it should equal the last.
 
     Helpers share the origin of the op that they serve, and come before it. So only an origin's last node counts.
@@ -65,7 +65,7 @@ class Comparer:
     def __init__(
         self, session: Session, inputs: Sequence[Array], values: Values, tolerance: float | None, progress: Progress
     ) -> None:
-        self._model, self._outline, self._inputs, self._values = session.model, session.outline, inputs, values
+        self._model, self._finder, self._inputs, self._values = session.model, session.finder, inputs, values
         self._tolerance, self._progress = tolerance, progress
 
     @np.errstate(all="ignore")
@@ -93,8 +93,8 @@ class Comparer:
         return self._with_engine(names, want)
 
     def _from_eager(self, library: Eager) -> Divergence:
-        differ = partial(difference, tolerances=eager.tolerances(self._outline("torch")), tolerance=self._tolerance)
-        check = eager.ExportCheck(library, self._outline, self._inputs, differ, self._progress)
+        differ = partial(difference, tolerances=eager.tolerances(self._finder("torch")), tolerance=self._tolerance)
+        check = eager.ExportCheck(library, self._finder, self._inputs, differ, self._progress)
         want = library.graph_outputs(self._inputs, self._progress)
         if fault := check.of_graph(want):
             return fault
@@ -138,7 +138,7 @@ class Comparer:
 
     def _between(self, compared: list[str], output: int | None) -> Divergence:
         """With no `output` that differs, the last stage could not be run."""
-        before, after = map(self._outline, compared[-2:])
+        before, after = map(self._finder, compared[-2:])
         old, new = self._reader(before.stage), self._reader(after.stage)
 
         def unlike(index: int, source: int) -> str:
@@ -168,7 +168,7 @@ class Comparer:
 
     def in_engine(self, compared: list[str], output: int, tapped: Mapping[str, Array], got: Array) -> Divergence:
         """`tapped` has the tensors between the engine's layers, and `got` is the output that differs."""
-        network, engine = self._outline("network"), self._outline("engine")
+        network, engine = self._finder("network"), self._finder("engine")
         layers, read = self._model.compilation().engine().layers, self._reader("network")
         verdicts: dict[int, str] = {}
         expected: dict[int, int] = {}

@@ -7,7 +7,7 @@ from tripscope.base.background import Progress
 from tripscope.findings.blaming import Divergence, first_wrong
 from tripscope.model.eager import Departure, Differ, Eager
 from tripscope.report.schema.stages import Port
-from tripscope.values.outline import Outline
+from tripscope.values.node_finder import NodeFinder
 from tripscope_core.base.dtypes import Array
 from tripscope_core.base.errors import TripyException
 
@@ -22,7 +22,7 @@ ADVICE = {
 _TOLERANCES = {"float32": 2e-4, "float64": 2e-4, "float16": 5e-2, "bfloat16": 2e-1}
 
 
-def tolerances(graph: Outline) -> dict[str, float]:
+def tolerances(graph: NodeFinder) -> dict[str, float]:
     """By dtype. A float32 output is no more exact than the narrowest float that the graph computes in."""
     computed = {tensor.dtype for node in graph.records if node.role == "op" for tensor in node.tensors}
     least = max(_TOLERANCES.get(dtype, 0) for dtype in {"float32", *computed})
@@ -32,14 +32,14 @@ def tolerances(graph: Outline) -> dict[str, float]:
 @dataclass
 class ExportCheck:
     eager: Eager
-    outline: Callable[[str], Outline]
+    finder: Callable[[str], NodeFinder]
     inputs: Sequence[Array]
     differ: Differ
     progress: Progress
 
     def _first_unlike(self, got: Sequence[Array], want: Sequence[Array]) -> tuple[int, str] | None:
         """The node of the torch stage behind the first output that differs, and how that differs."""
-        outputs = self.outline("torch").outputs
+        outputs = self.finder("torch").outputs
         if len(got) != len(want):
             return outputs[0].node, f"it has {len(got)} output(s), and should have {len(want)}."
         differences = zip(outputs, map(self.differ, got, want), strict=True)
@@ -51,7 +51,7 @@ class ExportCheck:
             return None
         at_output = Departure(unlike[0], self.eager.stack_of(unlike[0]), unlike[1])
         node, stack, difference = self.eager.first_departure(self.inputs, self.differ, self.progress) or at_output
-        return Divergence(COMPARED[:2], "torch", self.outline("torch").node(node), None, difference, stack)
+        return Divergence(COMPARED[:2], "torch", self.finder("torch").node(node), None, difference, stack)
 
     def of_translation(
         self, got: Sequence[Array] | None, want: Sequence[Array], read: Callable[[int], list[Array]]
@@ -64,7 +64,7 @@ class ExportCheck:
         differing = [node for node, verdict in verdicts.items() if verdict]
         if not differing:
             return None
-        first, onnx = self.outline("torch"), self.outline("onnx")
+        first, onnx = self.finder("torch"), self.finder("onnx")
         wrong = first_wrong(first, unlike[0] if unlike else min(differing), verdicts)
         made = onnx.ops_among(onnx.linked(first.records[wrong].origins)) or [onnx.outputs[0].node]
         blamed, difference = wrong, verdicts[wrong]
@@ -88,7 +88,7 @@ class ExportCheck:
         return verdicts
 
 
-def _dropped_before(first: Outline, onnx: Outline, wrong: int, verdicts: Mapping[int, str]) -> int | None:
+def _dropped_before(first: NodeFinder, onnx: NodeFinder, wrong: int, verdicts: Mapping[int, str]) -> int | None:
     """An operand that the exporter took to change nothing, as it takes `x + 1e-9`, is to blame in place of its user."""
     kept = {origin for node in onnx.records if node.role == "op" for origin in node.origins[:1]}
     for index, _ in first.records[wrong].operands:

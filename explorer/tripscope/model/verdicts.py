@@ -9,7 +9,7 @@ from tripscope.model.model import Model
 from tripscope_core.base.arguments import describe
 from tripscope_core.base.errors import TripyException
 from tripscope_core.building.errors import BuildError
-from tripscope_core.building.verdicts import Verdict, every_target, verdicts
+from tripscope_core.building.verdicts import TargetVerdict, every_target, verdicts
 from tripscope_core.network.definition import buildable_target
 
 _LONGEST_CAUSE = 300
@@ -23,7 +23,7 @@ def _cause(error: BuildError) -> str:
     return escaped(shorten(cause, _LONGEST_CAUSE))
 
 
-class Verdicts(list[Verdict]):
+class Verdicts(list[TargetVerdict]):
     """A list that prints as a table."""
 
     def __repr__(self) -> str:

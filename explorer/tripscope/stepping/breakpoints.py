@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from tripscope.report import origins as query
 from tripscope.report.schema.tables import CallRecord
 from tripscope.report.tables import Tables
-from tripscope.values.outline import Line, Outline, file_and_number
+from tripscope.values.node_finder import Line, NodeFinder, file_and_number
 
 ModulePath = tuple[str, ...]
 
@@ -50,21 +50,21 @@ def passes_of_line(tables: Tables, frames: set[int]) -> dict[int, int]:
     return passes
 
 
-def ends_of_line(outline: Outline, stops: Sequence[int], line: Line) -> set[int]:
+def ends_of_line(finder: NodeFinder, stops: Sequence[int], line: Line) -> set[int]:
     """The last op of each time that a line ran. `stops` are the nodes that a step can stand on."""
-    nodes, tables = set(outline.matching(line)), outline.tables
+    nodes, tables = set(finder.matching(line)), finder.tables
     file, number = file_and_number(line)
     source = query.source_of_line(tables, number, file)
     assert source is not None
     passes = passes_of_line(tables, query.frames_on_line(tables, source, number))
     last_of_pass = {
-        passes[origin]: node for node in sorted(nodes) for origin in outline.records[node].origins if origin in passes
+        passes[origin]: node for node in sorted(nodes) for origin in finder.records[node].origins if origin in passes
     }
     unfinished = {first for first, second in itertools.pairwise(stops) if second in nodes}
     return (nodes - unfinished) | set(last_of_pass.values())
 
 
-def layers_at_fault(first: Outline, faults: Sequence[int], engine: Outline) -> set[int]:
+def layers_at_fault(first: NodeFinder, faults: Sequence[int], engine: NodeFinder) -> set[int]:
     """For each faulty node of the first stage, the first layer that runs it, or else the first that reads its result.
 
     The engine has no values of its own, and no layer for what TensorRT folded into a constant.

@@ -11,7 +11,7 @@ import numpy as np
 from tripscope.report.origins import call_of
 from tripscope.report.stages import Node
 from tripscope.stepping.breakpoints import ModulePath, ends_of_line, layers_at_fault, module_path
-from tripscope.values.outline import Locator, Outline
+from tripscope.values.node_finder import Locator, NodeFinder
 from tripscope.values.session import Session
 from tripscope.values.statistics import Statistics
 from tripscope_core.base.arguments import describe
@@ -41,20 +41,20 @@ class Stepper:
         self._index = -1
         self._scope: ModulePath = ()  # the module whose children "over" takes as one step
         self._followed: list[int] = []  # the origins that `down` and `up` keep to
-        self._enter(session().outline(stage))
+        self._enter(session().finder(stage))
 
-    def _enter(self, outline: Outline) -> None:
-        self._outline = outline
-        nodes = [index for index, node in enumerate(outline.records) if node.role != "input"]
-        self._stops = nodes if self._everything else outline.ops_among(nodes)
+    def _enter(self, finder: NodeFinder) -> None:
+        self._finder = finder
+        nodes = [index for index, node in enumerate(finder.records) if node.role != "input"]
+        self._stops = nodes if self._everything else finder.ops_among(nodes)
 
     @property
     def stage(self) -> str:
-        return self._outline.stage
+        return self._finder.stage
 
     @property
     def node(self) -> Node | None:
-        return self._outline.node(self._index) if self._index >= 0 else None
+        return self._finder.node(self._index) if self._index >= 0 else None
 
     def _started(self) -> int:
         if self._index < 0:
@@ -67,7 +67,7 @@ class Stepper:
 
     @property
     def operands(self) -> list[Array]:
-        ports = self._outline.records[self._started()].operands
+        ports = self._finder.records[self._started()].operands
         return [self._session().value(self.stage, *port) for port in ports]
 
     @property
@@ -83,14 +83,14 @@ class Stepper:
         return self._stride(by, -1)
 
     def _module(self, index: int) -> ModulePath:
-        return module_path(self._outline.records[index].module)
+        return module_path(self._finder.records[index].module)
 
     def _line(self, index: int) -> object:
         """What the ops of one run of a line have in common."""
-        origins = self._outline.records[index].origins
-        if not origins or not (lines := self._outline.place(origins[0])):
+        origins = self._finder.records[index].origins
+        if not origins or not (lines := self._finder.place(origins[0])):
             return index
-        return lines, (call_of(self._outline.tables, origins[0]).visits or [])[:1]
+        return lines, (call_of(self._finder.tables, origins[0]).visits or [])[:1]
 
     def _unit(self, index: int, by: Stride, scope: ModulePath) -> object:
         """What the ops of one step have in common."""
@@ -135,8 +135,8 @@ class Stepper:
     def _go(self, index: int, scope: ModulePath | None = None, follow: bool = True) -> Node:
         self._index, self._scope = index, self._module(index) if scope is None else scope
         if follow:
-            self._followed = self._outline.records[index].origins
-        node = self._outline.node(index)
+            self._followed = self._finder.records[index].origins
+        node = self._finder.node(index)
         self._moved(self.stage, node)
         return node
 
@@ -151,9 +151,9 @@ class Stepper:
             if isinstance(each, str) and each == NON_FINITE:
                 hits.update(self._faults())
             elif isinstance(each, Node | str):
-                hits.update(self._outline.matching(each))
+                hits.update(self._finder.matching(each))
             else:
-                hits.update(ends_of_line(self._outline, self._stops, each))
+                hits.update(ends_of_line(self._finder, self._stops, each))
         ahead = [index for index in hits if (index < self._index if back else index > self._index)]
         return self._go(max(ahead) if back else min(ahead)) if ahead else None
 
@@ -162,7 +162,7 @@ class Stepper:
         if self.stage != "engine" or session.first_stage == "engine":
             return session.faults(self.stage)
         first = session.first_stage
-        return layers_at_fault(session.outline(first), session.faults(first), self._outline)
+        return layers_at_fault(session.finder(first), session.faults(first), self._finder)
 
     def down(self) -> Node | None:
         """Goes to what this op became in the next stage that has anything of it."""
@@ -173,10 +173,10 @@ class Stepper:
 
     def _cross(self, direction: int) -> Node | None:
         self._started()
-        for outline in self._session().outlines_beyond(self.stage, direction):
-            if found := outline.ops_among(outline.linked(self._followed)):
-                reported = [index for index in found if not outline.records[index].inferred]
-                self._enter(outline)
+        for finder in self._session().finders_beyond(self.stage, direction):
+            if found := finder.ops_among(finder.linked(self._followed)):
+                reported = [index for index in found if not finder.records[index].inferred]
+                self._enter(finder)
                 return self._go((reported or found)[-1], follow=False)
         return None
 

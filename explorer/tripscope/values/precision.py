@@ -14,7 +14,7 @@ from tripscope.values.bodies import with_inner_ops
 from tripscope.values.evaluating import evaluate, in_float32, is_narrow_float
 from tripscope.values.families import EXACT, MOVING, QUANTIZING, REARRANGING
 from tripscope.values.masks import maskable
-from tripscope.values.outline import Outline
+from tripscope.values.node_finder import NodeFinder
 from tripscope_core.base.arguments import describe
 from tripscope_core.base.dtypes import Array
 from tripscope_core.base.errors import TripyException
@@ -133,14 +133,14 @@ class Precision(NamedTuple):
     file_labels: dict[str, str]  # by path
 
     @classmethod
-    def from_record(cls, record: PrecisionRecord, outline: Outline) -> "Precision":
+    def from_record(cls, record: PrecisionRecord, finder: NodeFinder) -> "Precision":
         listed = [
-            OpError(outline.node(index), error, record.added[index])
+            OpError(finder.node(index), error, record.added[index])
             for index, error in enumerate(record.errors)
-            if error is not None and outline.records[index].role != "input"
+            if error is not None and finder.records[index].role != "input"
         ]
         return cls(
-            record.stage, list(record.outputs), listed, {each.path: each.label for each in outline.tables.sources}
+            record.stage, list(record.outputs), listed, {each.path: each.label for each in finder.tables.sources}
         )
 
     def worst(self, count: int = 5) -> list[OpError]:

@@ -14,7 +14,7 @@ from tripscope.report.schema.values import PrecisionRecord, SavedAs, StatisticsR
 from tripscope.report.stages import Node, Stage, Stages, stage_of
 from tripscope.values.bodies import has_body, with_inner_ops
 from tripscope.values.consequences import judged
-from tripscope.values.outline import Locator, Outline
+from tripscope.values.node_finder import Locator, NodeFinder
 from tripscope.values.precision import Precision, precision_record
 from tripscope.values.remarks import Remark
 from tripscope.values.statistics import Statistics, summarize
@@ -44,7 +44,7 @@ class Session:
         self._surveyor, self.number = surveyor, next(_numbers)
         #: The stage that findings are about, and that is meant wherever none is named.
         self.first_stage = model.interpreted_stages[0] if model else report.maker.stage_names[0]
-        self._outlines: dict[Stage, Outline] = {}
+        self._finders: dict[Stage, NodeFinder] = {}
         self._inputs, self._values = Once[list[Array]](), Once[Values]()
         self._node_values = OnceEach[str, list[Sequence[Value]]]()
         self._surveys_by_graph, self._surveys = OnceEach[int, Survey](), dict[str, Survey]()
@@ -65,16 +65,16 @@ class Session:
 
     # Nodes
 
-    def outline(self, stage: str) -> Outline:
+    def finder(self, stage: str) -> NodeFinder:
         made = self._stages[stage]
-        return self._outlines.setdefault(made, Outline(made, self.report))
+        return self._finders.setdefault(made, NodeFinder(made, self.report))
 
-    def outlines_beyond(self, stage: str, direction: int) -> Iterator[Outline]:
+    def finders_beyond(self, stage: str, direction: int) -> Iterator[NodeFinder]:
         """An engine that fails to build is left out."""
         names = self.report.reached()[::direction]
         for name in names[names.index(stage) + 1 :]:
             try:
-                yield self.outline(name)
+                yield self.finder(name)
             except TripyException:
                 return
 
@@ -82,8 +82,8 @@ class Session:
         """With no stage, a node is looked for in its own, and a name or a line in the first."""
         if stage is None and isinstance(wanted, Node):
             stage = stage_of(wanted, self.report)
-        outline = self.outline(self.first_stage if stage is None else stage)
-        return Place(outline.stage, outline.matching(wanted)[-1])
+        finder = self.finder(self.first_stage if stage is None else stage)
+        return Place(finder.stage, finder.matching(wanted)[-1])
 
     def node_values(self, stage: str) -> list[Sequence[Value]]:
         return self._node_values[stage].get(lambda: self.model.node_values(stage))
@@ -119,7 +119,7 @@ class Session:
         if not _is_index(result, results):
             if (own := self._value_in_library(stage, node, result, progress)) is not None:
                 return own
-            name = self.outline(stage).records[node].name
+            name = self.finder(stage).records[node].name
             if results:
                 raise TripyException(f"{name} has {len(results)} result(s), and no result {describe(result)}.")
             raise TripyException(
@@ -137,7 +137,7 @@ class Session:
                 found.append(array.copy())
                 found[-1].flags.writeable = False
 
-        if library and _is_index(result, self.outline(stage).records[node].tensors):
+        if library and _is_index(result, self.finder(stage).records[node].tensors):
             library.graph_outputs(self.inputs(), progress, keep)
         return found[0] if found else None
 
@@ -177,7 +177,7 @@ class Session:
         if saved := self._saved_statistics(stage):
             tensors = saved.stages[stage][node]
             if not _is_index(result, tensors):
-                name = self.outline(stage).records[node].name
+                name = self.finder(stage).records[node].name
                 raise TripyException(f"The report has no statistics for result {describe(result)} of {name}.")
             return Statistics.from_record(saved.tensors[tensors[result]])
         known = list(self._known(stage, self.node_values(stage)[node]).values())
@@ -216,10 +216,10 @@ class Session:
     # Precision
 
     def precision(self, stage: str, progress: Progress = unwatched) -> Precision:
-        outline, record = self.outline(stage), self.report.sections.precision
+        finder, record = self.finder(stage), self.report.sections.precision
         if self._model or not record or record.stage != stage:
             record = self._precisions[stage].get(lambda: self._compare_with_twin(stage, progress))
-        return Precision.from_record(record, outline)
+        return Precision.from_record(record, finder)
 
     def _compare_with_twin(self, stage: str, progress: Progress) -> PrecisionRecord:
         graph, inputs = self.model.graph(stage), self.inputs()

@@ -26,7 +26,7 @@ def _others(session: Session, ops: list[Op]) -> str:
     """Each goes by its node in the first stage. A trace only numbers those, so modules are better if they differ."""
     names = [op.origins[0].call.module for op in ops]
     if session.first_stage != "trace" or not all(names) or len(set(names)) < len(names):
-        records = session.outline(session.first_stage).records
+        records = session.finder(session.first_stage).records
         by_origin = {node.origins[0]: node.name for node in records if node.origins}
         names = [by_origin.get(session.report.tables.origin(op.origins[0]), op.prim.name) for op in ops]
     listed = ", ".join(f"`{name}`" for name in names[:_MOST_NAMED])

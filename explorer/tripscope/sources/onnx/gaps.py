@@ -13,7 +13,7 @@ from onnx.helper import make_node
 from tripscope.sources.onnx import gap_kernels
 from tripscope.sources.onnx.blueprint import OnnxBlueprint, stand_in_name
 from tripscope.sources.onnx.graphs import ELEMENTS, all_graphs
-from tripscope.sources.onnx.outline import Node, Outline
+from tripscope.sources.onnx.outline import OnnxNode, Outline
 from tripscope.sources.onnx.parser import key_number
 from tripscope_core.network.definition import StandIn
 
@@ -25,7 +25,7 @@ KERNELS = {
 }
 
 
-def _is_gap(node: Node) -> bool:
+def _is_gap(node: OnnxNode) -> bool:
     if not node.settings or node.kind not in KERNELS or len(node.outputs) != 1:
         return False
     return node.kind != "ScatterElements" or node.settings.get("reduction", b"") in (b"add", b"mul", b"max", b"min")

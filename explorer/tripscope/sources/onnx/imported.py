@@ -22,7 +22,7 @@ from tripscope.sources.onnx.functions import rename_apart
 from tripscope.sources.onnx.graphs import true_inputs
 from tripscope.sources.onnx.inputs import Given, Input, settle_inputs, unusable, write_shapes
 from tripscope.sources.onnx.lending import can_do_without_weights, lend_weights
-from tripscope.sources.onnx.outline import Node, Outline, Port, stated_type
+from tripscope.sources.onnx.outline import OnnxNode, Outline, Port, stated_type
 from tripscope.sources.onnx.parsing import OnnxCompilation
 from tripscope.sources.onnx.source import OnnxSource
 from tripscope.sources.onnx.stored import StoredWeights
@@ -103,7 +103,7 @@ class ImportedOnnx:
         return found
 
 
-def _judge(node: Node, evidence: Evidence) -> str | None:
+def _judge(node: OnnxNode, evidence: Evidence) -> str | None:
     assert node.settings
     words = RULES[node.kind](node.settings, evidence)
     return f"{node.name} ({node.kind}): NVIDIA's parser {words}." if words else None
@@ -120,7 +120,7 @@ def _absence(files: Sequence[str]) -> WeightsAbsent | None:
     )
 
 
-def _owner(index: int, node: Node, tables: Tables) -> Op:
+def _owner(index: int, node: OnnxNode, tables: Tables) -> Op:
     if not node.origins:
         name = node.name if node.kind in node.name.rpartition("/")[2] else f"{node.kind} {node.name}"
         node.origins = (Origin(Call(name, node.stack, node.module), None, new_serial()),)

@@ -38,7 +38,7 @@ _ON_SIZES |= {"Add", "Sub", "Mul", "Div", "Mod", "Neg", "Min", "Max", "Floor", "
 
 
 @dataclass
-class Node:
+class OnnxNode:
     name: str  # unique among all of the outline's nodes
     kind: str
     role: Role
@@ -155,7 +155,7 @@ class Outline:
         origins: Mapping[str, tuple[Origin, ...]],
     ) -> None:
         """A node, an initializer or an input whose name is in `origins` takes its stack and its module from there."""
-        self.nodes: list[Node] = []
+        self.nodes: list[OnnxNode] = []
         self._stack_of, self._origins = stack_of, origins
         self._names: Counter[str] = Counter()
         self.opset = next((each.version for each in model.opset_import if each.domain in ("", "ai.onnx")), 0)
@@ -188,7 +188,7 @@ class Outline:
         ports = {name: (index, port) for index, node in enumerate(self.nodes) for port, name in enumerate(node.outputs)}
         return {name: port for name, port in ports.items() if counts[name] == 1}
 
-    def _add(self, node: Node, scope: Scope, stated_name: str) -> None:
+    def _add(self, node: OnnxNode, scope: Scope, stated_name: str) -> None:
         node.stated_name, node.origins = stated_name, self._origins.get(stated_name, ())
         if node.origins:
             node.stack, node.module = node.origins[0].call.stack, node.origins[0].call.module
@@ -206,12 +206,12 @@ class Outline:
     def _add_graph(self, graph: onnx.GraphProto, outer: Scope, within: str | None) -> list[Port]:
         scope, module = outer.new_child(), within or ""
         for each in true_inputs(graph):
-            node = Node(text(each.name), "input", "input", [each.name], [stated_type(each.type)], module)
+            node = OnnxNode(text(each.name), "input", "input", [each.name], [stated_type(each.type)], module)
             if within is not None:
                 node.kind, node.role = "argument", "op"
             self._add(node, scope, each.name)
         for tensor in (*graph.initializer, *map(_without_values, graph.sparse_initializer)):
-            node = Node(text(tensor.name), "initializer", "constant", [tensor.name], [_tensor_type(tensor)], module)
+            node = OnnxNode(text(tensor.name), "initializer", "constant", [tensor.name], [_tensor_type(tensor)], module)
             # An initializer shows its values only if they are the kind that gives shapes and axes.
             if tensor.data_type in (TensorProto.INT64, TensorProto.INT32) and (value := _literal(tensor)):
                 node.attributes["value"] = value
@@ -228,7 +228,7 @@ class Outline:
     def _add_node(self, proto: onnx.NodeProto, scope: Scope, within: str, declared: dict[str, Any]) -> None:
         outputs, kind = [text(name) for name in proto.output if name], text(proto.op_type)
         types = [stated_type(declared[name]) if name in declared else UNKNOWN_TYPE for name in outputs]
-        node = Node(text(proto.name) or f"{kind}_{len(self.nodes)}", kind, "op", outputs, types)
+        node = OnnxNode(text(proto.name) or f"{kind}_{len(self.nodes)}", kind, "op", outputs, types)
         node.module, node.stack = ".".join(filter(None, [within, module_of(proto)])), self._stack_of(proto)
         node.attributes = {text(each.name): _attribute(each) for each in proto.attribute}
         if text(proto.domain) not in ("", "ai.onnx"):
@@ -262,7 +262,7 @@ class Outline:
             node = self.nodes[node.operands[0][0]]
         return node.dims is not None and (len(node.dims) > 1 or math.prod(node.dims) > _MOST_SHOWN)
 
-    def _role(self, node: Node) -> Role:
+    def _role(self, node: OnnxNode) -> Role:
         sources = [self.nodes[index].role for index, _ in node.operands]
         if node.kind == "Constant" or (node.kind in _REARRANGES and set(sources) == {"constant"}):
             return "constant"

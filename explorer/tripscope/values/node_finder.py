@@ -25,7 +25,7 @@ def file_and_number(line: Line) -> tuple[str | None, int]:
     return None if file is None else os.fspath(file), int(number)
 
 
-class Outline:
+class NodeFinder:
     def __init__(self, stage: Stage, report: LiveReport) -> None:
         self._stage, self._report = stage, report
         self.stage, self.tables = stage.name, report.tables
