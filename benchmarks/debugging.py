@@ -77,11 +77,20 @@ def measure(dtype):
         return x.run(stage="trace")
 
     def collect():
-        x.examples = [tokens]  # which forgets what was collected, of the weights too
+        x.examples = [tokens]  # which forgets what was collected, except of the weights
         return x.statistics(last)
 
-    run, collected = medians(plain, collect)
-    report(f"{dtype}: all statistics / a plain run", collected / run, 3, f"{collected:.2f} s / {run:.2f} s")
+    fresh = [tripscope.explore(model, tokens) for _ in range(3)]
+    unexamined = iter([(each, each.stages["trace"].nodes[-1]) for each in fresh])
+
+    def collect_first():
+        exploration, node = next(unexamined)
+        return exploration.statistics(node)
+
+    run, first, again = medians(plain, collect_first, collect, repeats=len(fresh))
+    report(f"{dtype}: all statistics / a plain run", first / run, 3, f"{first:.2f} s / {run:.2f} s")
+    report(f"{dtype}: the same, for new examples", again / run, 3, f"{again:.2f} s / {run:.2f} s")
+    fresh.clear()
     run, collected = (peak_bytes(each) / 2**20 for each in (plain, collect))
     report(f"{dtype}: their peak memory", collected / run, 2, f"{collected:.0f} MiB / {run:.0f} MiB")
 

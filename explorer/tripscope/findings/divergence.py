@@ -45,7 +45,8 @@ def difference(got: Array, want: Array, tolerances: Mapping[str, float], toleran
     if not wrong.any():
         return ""
     worst = np.where(wrong, np.abs(a - b), -1).argmax()
-    return f"{wrong.sum():,} of {want.size:,} elements differ, as by {a[worst]:.7g} in place of {b[worst]:.7g}."
+    found, wanted = (f"{each[worst]:.7g}" if is_float(want) else str(each[worst]) for each in (a, b))
+    return f"{wrong.sum():,} of {want.size:,} elements differ, as by {found} in place of {wanted}."
 
 
 def _counterparts(before: NodeFinder, after: NodeFinder) -> dict[int, list[int]]:

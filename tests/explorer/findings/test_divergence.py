@@ -11,7 +11,7 @@ from lower_layers import examiner_of, traced_model
 from support import LOWERED, case_program, next_line, run_code
 from tripscope import tp
 from tripscope.findings.bisecting import Bisector
-from tripscope.findings.divergence import Comparer
+from tripscope.findings.divergence import Comparer, difference
 from tripscope.report.live import LiveReport
 from tripscope_core.compiling import lowering
 from tripscope_core.cuda.bindings import logged_errors
@@ -174,3 +174,8 @@ def test_the_script_makes_the_same_layers_for_every_reference_case():
         with logged_errors() as errors:
             made = run_code(f"from tripscope_core.cuda.bindings import logger\n{script}", "<script>", {})["network"]
             assert layers_of(made) == layers_of(network.definition) and not errors, (name, errors)
+
+
+def test_large_integers_that_differ_are_quoted_in_full():
+    got, want = np.array([2**40 + 1]), np.array([2**40])
+    assert difference(got, want, {}, None).endswith("as by 1099511627777 in place of 1099511627776.")
