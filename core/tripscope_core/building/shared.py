@@ -24,6 +24,7 @@ _CHUNK = 1 << 20
 
 
 class _Mapping(mmap.mmap):
+    file: IO[bytes]
     path: str  # by which another process can open the file, or "" if there is none
 
 
@@ -56,6 +57,19 @@ def _path_for_others(file: IO[bytes]) -> str:
     return path if sys.platform == "linux" and os.path.lexists(path) and os.lstat(path).st_uid == os.geteuid() else ""
 
 
+def _after_fork() -> None:
+    """The paths lead to the parent's files, which it may close and replace with others."""
+    for mapping in _mappings.values():
+        mapping.path = _path_for_others(mapping.file)
+    _mappings_lock.release()
+
+
+if sys.platform == "linux":
+    os.register_at_fork(
+        before=_mappings_lock.acquire, after_in_parent=_mappings_lock.release, after_in_child=_after_fork
+    )
+
+
 class SharedFile:
     """Takes up to `count` pieces, of `size` bytes in all. Room that stays unused costs nothing."""
 
@@ -67,7 +81,7 @@ class SharedFile:
         self._file = _new_file(self._capacity)
         self._file.truncate(self._capacity)
         mapping = _Mapping(self._file.fileno(), 0, access=mmap.ACCESS_READ)
-        mapping.path = _path_for_others(self._file)
+        mapping.file, mapping.path = self._file, _path_for_others(self._file)
         weakref.finalize(mapping, self._file.close).atexit = False
         memory = np.frombuffer(mapping, np.uint8)
         with _mappings_lock:

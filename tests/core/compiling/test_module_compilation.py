@@ -1,6 +1,7 @@
 """What the builder's process is given of a module, and what it gives back."""
 
 import pickle
+import subprocess
 import sys
 import zlib
 
@@ -34,3 +35,26 @@ def test_the_engine_holds_the_weights_and_has_its_plans_digest(large):
     engine = compilation.engine()
     assert engine.plan.find(weight[-1].tobytes()) >= 0
     assert engine.digest == f"{len(engine.plan)}-{zlib.crc32(engine.plan):08x}"
+
+
+FORKED = """
+import gc, os, pickle, numpy as np
+from tripscope_core.building.shared import SharedArrays, shared_copies
+
+ones = shared_copies([np.full(100, 1, np.uint8)])
+read, write = os.pipe()
+if not os.fork():
+    os.read(read, 1)
+    print(pickle.loads(pickle.dumps(SharedArrays(w=ones[0])))["w"][0], flush=True)
+    os._exit(0)
+del ones
+gc.collect()
+twos = shared_copies([np.full(100, 2, np.uint8)])  # whose file takes the number that was freed
+os.write(write, b".")
+os.wait()
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only there can another process map the weights")
+def test_a_forked_process_hands_on_its_own_weights_whatever_its_parent_does_next():
+    assert subprocess.run([sys.executable, "-c", FORKED], capture_output=True, text=True, check=True).stdout == "1\n"
