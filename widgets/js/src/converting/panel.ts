@@ -101,7 +101,8 @@ export class ConversionPanel implements View {
     const text = found && textOfLine(report, found);
     const select = (kept: KeptRecord[]) => {
       // The converted model has the kept nodes themselves, and the original has the nodes that they came from.
-      const [names, origins] = [new Set(kept.map(({ name }) => name)), new Set(kept.flatMap((each) => each.origins))];
+      const names = new Set(kept.map(({ name }) => name));
+      const origins = new Set(kept.flatMap((each) => each.origins));
       const [first] = report.stages;
       const nodes = positions(first.nodes, (node) =>
         report.conversion?.is_result ? names.has(node.name) : node.origins.some((origin) => origins.has(origin)),

@@ -28,8 +28,11 @@ export class Breakpoints {
   ) {
     const onclick = () => this.show(this.menu.hidden);
     this.opener = h("button", { class: "dbg-breaks", "aria-label": "Breakpoints", title: "Breakpoints", onclick });
-    const close = keys({ Escape: () => (this.opener.focus(), this.show(false)) });
-    const onkeydown = (event: KeyboardEvent) => this.menu.hidden || close(event);
+    const close = () => {
+      this.opener.focus();
+      this.show(false);
+    };
+    const onkeydown = (event: KeyboardEvent) => this.menu.hidden || keys({ Escape: close })(event);
     // A redraw takes the focus away for a moment, so look only once it has settled.
     const onfocusout = () => setTimeout(() => this.element.matches(":focus-within") || this.show(false));
     this.element = h("div", { class: "dbg-anchor", onkeydown, onfocusout }, this.opener, this.menu, this.marks);

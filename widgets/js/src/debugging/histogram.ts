@@ -31,7 +31,8 @@ function axisOf(tensor: TensorStatistics) {
     [largest, "max", "high"],
     [normal, "normal", "low"],
   ];
-  const [isNear, far] = [(at: number) => low - FARTHEST <= at && at <= high + FARTHEST, [] as Mark[]];
+  const isNear = (at: number) => low - FARTHEST <= at && at <= high + FARTHEST;
+  const far: Mark[] = [];
   for (const [limit, name, side] of own) {
     if (!limit) continue;
     const digits = limit > 1 && limit < 1e6 ? 5 : 2;

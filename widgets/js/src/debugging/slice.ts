@@ -127,7 +127,8 @@ export class Slice {
   private point(event: PointerEvent): void {
     if (!this.plane) return;
     const [{ shape, table }, box] = [this.plane, this.map.getBoundingClientRect()];
-    const [row, column] = [(event.clientY - box.top) / box.height, (event.clientX - box.left) / box.width];
+    const row = (event.clientY - box.top) / box.height;
+    const column = (event.clientX - box.left) / box.width;
     this.moveTo(Math.round(row * shape[0] - table.length / 2), Math.round(column * shape[1] - table[0].length / 2));
   }
 

@@ -239,8 +239,8 @@ export class Picture {
     return rows.length ? [svg("path", { class: "tray", d: tray }), ...rows] : [];
   }
 
-  /** `holders` are the nodes that stand in for selected ones which are folded away. */
-  highlight(selected: Set<number>, holders: Set<number>): void {
+  /** `holders` are the nodes that stand in for selected ones which are folded away. Returns the selected boxes. */
+  highlight(selected: Set<number>, holders: Set<number>): Set<Member> {
     const lit = new Set<Member>();
     for (const [member, { element, isFrame }] of this.drawn) {
       if (isFrame) continue;
@@ -251,6 +251,7 @@ export class Picture {
     }
     for (const [node, rows] of this.folded) for (const row of rows) setSelected(row, selected.has(node));
     for (const [from, to, path] of this.edges) path.classList.toggle("lit", lit.has(from) || lit.has(to));
+    return lit;
   }
 
   showOverlay(overlay: Overlay | undefined): void {

@@ -45,7 +45,8 @@ function runsFrom(contents: number[][], starts: number[]): { bounds: Bounds; sco
   for (let first = 0; first + 1 < starts.length; first++) {
     if (starts[first + 1] - starts[first] > LONGEST_PERIOD) continue;
     const run = { bounds: [starts[first], starts[first + 1]], score: 0 };
-    let [block, length] = [inside(starts[first], starts[first + 1]), starts[first + 1] - starts[first]];
+    let block = inside(starts[first], starts[first + 1]);
+    let length = starts[first + 1] - starts[first];
     for (let next = first + 1; next < starts.length; next++) {
       const [start, following] = [starts[next], starts[next + 1] ?? Infinity];
       const isWhole = following - start <= LONGEST_PERIOD && likeness(block, inside(start, following)) > 0;

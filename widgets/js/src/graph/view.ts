@@ -149,11 +149,11 @@ export class GraphView implements View, Actions {
     if (!picture) return;
     const chosen = new Set(selected);
     const folded = selected.filter((node) => !outline.isShown(node)).slice(0, MOST_HOLDERS);
-    picture.highlight(chosen, new Set(folded.flatMap((node) => outline.standIn(node) ?? [])));
+    const lit = picture.highlight(chosen, new Set(folded.flatMap((node) => outline.standIn(node) ?? [])));
     picture.showOverlay(this.host.overlay);
     const shapes = [...picture.drawn].map(([member, drawn]) => {
       drawn.element.classList.toggle("cursor", member === this.cursor);
-      return { ...drawn, style: drawn.isFrame ? "around" : drawn.element.ariaSelected === "true" ? "chosen" : "block" };
+      return { ...drawn, style: drawn.isFrame ? "around" : lit.has(member) ? "chosen" : "block" };
     });
     this.viewport.setSketch(shapes);
   }

@@ -110,7 +110,8 @@ export class Viewport {
 
   /** Keeps what is under the given point of the window, by default the middle of the view, where it is. */
   private setZoom(zoom: number, at?: Point): void {
-    const [view, before] = [this.scroller.getBoundingClientRect(), this.canvas.getBoundingClientRect()];
+    const view = this.scroller.getBoundingClientRect();
+    const before = this.canvas.getBoundingClientRect();
     const { x, y } = at ?? { x: view.x + view.width / 2, y: view.y + view.height / 2 };
     this.zoom = clamp(zoom, 0.01, 2.5);
     this.resize();

@@ -88,7 +88,8 @@ export function costliest(host: Host, engine: Stage): Child[] {
   const costs = report.overview?.costs;
   if (!costs?.total) return [];
   const lines = costs.lines.map(({ source, line, ...cost }): Cost => {
-    const [text, where] = [textOfLine(report, { source, line }), placeOfLine(report, { source, line })];
+    const text = textOfLine(report, { source, line });
+    const where = placeOfLine(report, { source, line });
     return { ...cost, label: text || where, detail: text ? where : "", pick: () => ({ kind: "line", source, line }) };
   });
   const modules = costs.modules.map(({ path, modules, ...cost }): Cost => {

@@ -75,7 +75,8 @@ export class Tabs {
     const onclick = (event: MouseEvent) => (event.shiftKey ? this.host.split(name) : this.host.open(name));
     const onkeydown = arrows(move, "ArrowLeft", "ArrowRight");
     const attributes = { role: "tab", "data-stage": name, "aria-label": name, onclick, onkeydown };
-    const [figure, badge] = [h("span", { class: "figure" }), h("span", { class: "badge", title: "Selected here" })];
+    const figure = h("span", { class: "figure" });
+    const badge = h("span", { class: "badge", title: "Selected here" });
     const element: HTMLElement = h("button", attributes, h("span", { class: "name" }, title), figure, badge);
     return { element, figure, badge };
   }

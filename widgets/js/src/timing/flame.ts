@@ -83,7 +83,10 @@ export class Flame implements View {
       detail: this.owners.layers[child.node ?? -1]?.kind.replace(/^unknown$/, ""),
       tally: child.tally,
       isUnknown: child.isUnknown && !branch.isUnknown,
-      choose: () => (child.children.length && this.zoom(child), this.choose(child)),
+      choose: () => {
+        if (child.children.length) this.zoom(child);
+        this.choose(child);
+      },
       isSelected: () => this.isSelected(child),
     }));
     const title = `In ${branch.path ?? branch.label}`;

@@ -27,7 +27,9 @@ export function distribution({ histogram, median, p5, p95, runs }: Sampled): Plo
   const { counts } = histogram;
   const margin = histogram.end > histogram.start ? 0 : histogram.end / 100 || 1;
   const [start, end] = [histogram.start - margin, histogram.end + margin];
-  const [bin, room, tallest] = [(end - start) / counts.length, margin * 8 || (end - start) / 50, largest(counts, 1)];
+  const bin = (end - start) / counts.length;
+  const room = margin * 8 || (end - start) / 50;
+  const tallest = largest(counts, 1);
   const step = Math.max(1, roundStep(tallest, 4));
   const top = Math.ceil(tallest / step) * step;
   const ticks = () => Array.from({ length: top / step + 1 }, (_, index) => index * step);

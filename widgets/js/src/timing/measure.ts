@@ -93,7 +93,8 @@ export function measuresOf(owners: Owners): Measure[] {
   });
   const counted = measures.filter((measure) => measure.total > 0);
   if (!times) return counted;
-  const [source, strays] = [`${times.statistic}s from ${times.source}`, sum(times.unmatched.map((row) => row.ms))];
+  const source = `${times.statistic}s from ${times.source}`;
+  const strays = sum(times.unmatched.map((row) => row.ms));
   return [new Measure("time", owners, times.ms, duration, source, strays), ...counted];
 }
 

@@ -33,6 +33,8 @@ interface Entry {
 interface Column {
   title: string;
   style: string;
+  /** A column of a measure's figures sorts the largest first. */
+  measure?: Measure;
   key(entry: Entry): Cell;
   cell?(entry: Entry): Child[];
 }
@@ -71,7 +73,7 @@ export class LayerTable implements View {
   ) {
     this.entries = entriesOf(owners, measures);
     this.columns = this.makeColumns();
-    const time = this.columns.find((column) => column.title === "time");
+    const time = this.columns.find((column) => column.measure?.name === "time");
     this.sorted = time ? { column: time, sign: -1 } : { column: this.columns[0], sign: 1 };
     const heads = this.columns.map((column) => {
       const button = h("button", { onclick: () => this.sort(column) }, column.title);
@@ -107,12 +109,12 @@ export class LayerTable implements View {
         return [value == null ? h("span", { class: "hint", title: "Not known" }, "–") : format(value)];
       };
       const style = `numeric ${index ? "minor" : ""}`;
-      const figure = { title: measure.name, style, key, cell: show(measure.format) };
+      const figure = { title: measure.name, style, measure, key, cell: show(measure.format) };
       const share = (entry: Entry) => [
         h("i", { style: `--share: ${Math.min(1, (key(entry) ?? 0) / (measure.largest || 1))}` }),
         ...show((value) => percent(value, measure.total))(entry),
       ];
-      return index ? [figure] : [figure, { title: "share", style: "numeric share", key, cell: share }];
+      return index ? [figure] : [figure, { title: "share", style: "numeric share", measure, key, cell: share }];
     });
     const columns: Column[] = [
       { title: "#", style: "order", key: (entry) => entry.order },
@@ -126,7 +128,7 @@ export class LayerTable implements View {
   }
 
   private sort(column: Column): void {
-    const first = column.style.includes("numeric") ? -1 : 1;
+    const first = column.measure ? -1 : 1;
     this.sorted = { column, sign: column === this.sorted.column ? -this.sorted.sign : first };
     this.draw();
   }

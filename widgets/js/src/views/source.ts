@@ -60,7 +60,8 @@ export class SourceView implements View {
     if (drawn === this.drawn) return;
     this.drawn = drawn;
     const top = (row: Row) => row.element.getBoundingClientRect().top;
-    const [rows, edge] = [[...this.rows.values()], this.rows.size && this.element.getBoundingClientRect().top];
+    const rows = [...this.rows.values()];
+    const edge = this.rows.size && this.element.getBoundingClientRect().top;
     const anchor =
       rows.find((row) => row.element.matches(":hover")) ??
       rows.filter((row) => top(row) >= edge).sort((a, b) => top(a) - top(b))[0];
