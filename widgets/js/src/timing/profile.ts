@@ -32,7 +32,7 @@ function linked({ owners, values, total }: Measure): string {
   const share = (isCounted: (layer: StageNode) => unknown) =>
     percent(sum(indices.map((index) => (isCounted(layers[index]) ? values[index] : 0))), total);
   const all = share(({ origins }) => origins.length);
-  return ` Of it, ${all} is linked to the model, and ${share(({ origins, inferred }) => origins.length && inferred)} is so by inference.`;
+  return ` Of the sum, ${all} is linked to the model, and ${share(({ origins, inferred }) => origins.length && inferred)} is so by inference.`;
 }
 
 function conditions({ machine, inputs, made_up }: Timing): Child {
@@ -114,7 +114,7 @@ export class Profile implements View {
     if (isSampled(latency)) {
       const { p5, median, p95, runs, source, histogram } = latency;
       const remark = `p5 ${duration(p5, 1)} · median ${duration(median, 1)} · p95 ${duration(p95, 1)}`;
-      const beyond = histogram.above ? ` The slowest ${count(histogram.above, "run")} would be further right.` : "";
+      const beyond = histogram.above ? ` The plot leaves out ${count(histogram.above, "slower run")}.` : "";
       const caption = `${count(runs, "run")}: ${source}. The band is p5 to p95.${beyond}`;
       add("Latency", remark, distribution(latency), caption);
     }
