@@ -134,8 +134,15 @@ def test_the_url_keeps_the_view_and_links_to_a_layer(explorer, page, saved, mode
 
     layer = model.stages["engine"].nodes[-1].name
     page.goto(f"{saved.as_uri()}#tab=engine&stage=engine&node={layer}")
+    expect(explorer.locator(".pane")).to_have_count(1)
     expect(selected_nodes(explorer)).to_have_attribute("data-node", layer)
     expect(selected_nodes(explorer)).to_be_in_viewport()
+
+
+def test_a_link_is_followed_even_if_the_page_writes_its_url_just_then(explorer, page):
+    page.evaluate("location.hash = '#tab=engine'; history.replaceState(null, '', '#tab=overview')")
+    expect(explorer.get_by_role("tab", name="engine")).to_have_attribute("aria-selected", "true", timeout=10_000)
+    page.wait_for_url(re.compile("tab=engine"))
 
 
 def test_a_graph_keeps_its_place_when_one_leaves_its_tab(explorer, page):

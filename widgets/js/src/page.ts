@@ -50,7 +50,8 @@ class Page {
   async start(): Promise<void> {
     if (this.reports[0]?.has("comparison")) return this.compare().catch((error) => this.refuse(error));
     if (this.reports.length > 1) await this.makeChooser().catch((error) => this.refuse(error));
-    window.addEventListener("hashchange", () => this.go(fromFragment(location.hash)));
+    // By the time of the event, a pending `updateUrl` may have put the old view back in `location`.
+    window.addEventListener("hashchange", ({ newURL }) => this.go(fromFragment(new URL(newURL).hash)));
     await this.go(fromFragment(location.hash));
   }
 

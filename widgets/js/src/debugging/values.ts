@@ -152,7 +152,7 @@ class ValuesView implements View {
     if (!hasExamples(host)) return this.say(examplesAdvice(host));
     const shown = shownBy(host);
     if (!shown) {
-      const advice = "Select a line or a node, or step with `.` and `,`, to see its value.";
+      const advice = "Select a line or a node to see its value. The keys `.` and `,` step.";
       return this.say(host.selection.pick ? "The selection has no value in this stage." : advice);
     }
     const isChosen = this.chosen?.pick === host.selection.pick && this.chosen.stage === shown.stage;
