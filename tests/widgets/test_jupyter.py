@@ -150,7 +150,7 @@ def test_a_pytorch_module_shows_its_progress_and_then_its_source(lab, page, tmp_
         pytest.skip("needs PyTorch")
     lab.run_notebook(page, notebook_of(tmp_path / "module.ipynb", MODULE))
     explorer = page.locator(".tripscope")
-    expect(explorer.locator(".verdict")).to_contain_text("The engine is fallback to come")
+    expect(explorer.locator(".verdict")).to_contain_text("The engine is still to come")
     expect(explorer.locator(".source")).to_have_count(0)
     (lab.folder / "export").touch()
     expect(source_line(explorer, "self.fc(x)")).to_be_in_viewport()
