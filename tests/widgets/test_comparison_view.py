@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 import tripscope
 from browser import notebook_of, selected_nodes
-from exports import SMALL_MS, explore_block, open_written, small_graph
+from exports import SMALL_MS, explore_block, layer, open_written, small_graph, tensor
 from support import ROOT
 from tripscope import tp
 
@@ -58,3 +58,10 @@ def test_it_displays_in_a_notebook(lab, page, tmp_path):
     page.locator(".change").first.click()
     expect(selected_nodes(page.get_by_role("region", name="Engine b")).first).to_be_visible()
     expect(page.locator(".tripscope-comparison")).to_be_hidden()
+
+
+def test_a_layer_of_unknown_precision_counts_in_the_shares(page, tmp_path):
+    moves = layer("copy", "Reformat", [tensor("x", [4])], [tensor("y", [4])])
+    x = open_written(tmp_path, {"Layers": [moves, layer("wait", "wait", [], [])], "Bindings": ["x", "y"]}, [0.5, 0.25])
+    show(page, tripscope.compare(x, x), tmp_path)
+    expect(page.locator(".figures .shares")).to_have_text(["float16 50.0%"] * 2)

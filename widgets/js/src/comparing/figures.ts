@@ -35,13 +35,13 @@ function change(before: number | undefined, after: number): Child {
   return h("small", { class: style }, sign + percent(Math.abs(after - before), before));
 }
 
-/** Shares of the FLOPs, or of the layers if those are not known. */
+/** Shares of the FLOPs, or of the layers if those are not known. As in the overview, every layer counts. */
 function precisions({ report }: Build): Child[] {
-  const known = report.overview?.precisions.filter(({ dtype }) => dtype) ?? [];
-  const weights = known.map((each) => (known.some(({ flops }) => flops) ? each.flops : each.layers));
-  return known.map(({ dtype }, index) => {
+  const totals = report.overview?.precisions ?? [];
+  const weights = totals.map((each) => (totals.some(({ flops }) => flops) ? each.flops : each.layers));
+  return totals.map(({ dtype }, index) => {
     const text = `${dtype} ${percent(weights[index], sum(weights))}`;
-    return weights[index] > 0 && h("span", { class: "share" }, swatch(colorOf(dtype)), text);
+    return !!dtype && weights[index] > 0 && h("span", { class: "share" }, swatch(colorOf(dtype)), text);
   });
 }
 

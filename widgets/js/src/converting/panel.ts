@@ -7,6 +7,7 @@ import { count, grouped } from "../base/text";
 import { expandable, tile } from "../kit/chips";
 import type { Host, View } from "../kit/feature";
 import { type ConversionRecord, type KeptRecord, place, textOfLine } from "../report/report";
+import { nodesWithOrigins } from "../report/selection";
 import { byLine } from "./kept";
 
 export const CONVERT = "convert";
@@ -102,11 +103,11 @@ export class ConversionPanel implements View {
     const select = (kept: KeptRecord[]) => {
       // The converted model has the kept nodes themselves, and the original has the nodes that they came from.
       const names = new Set(kept.map(({ name }) => name));
-      const origins = new Set(kept.flatMap((each) => each.origins));
+      const origins = kept.flatMap((each) => each.origins);
       const [first] = report.stages;
-      const nodes = positions(first.nodes, (node) =>
-        report.conversion?.is_result ? names.has(node.name) : node.origins.some((origin) => origins.has(origin)),
-      );
+      const nodes = report.conversion?.is_result
+        ? positions(first.nodes, (node) => names.has(node.name))
+        : nodesWithOrigins(first, origins);
       host.pick({ kind: "nodes", stage: first.name, nodes, title: "kept in float32" });
     };
     const alike = [...groupBy(group, ({ op, reason }) => `${op} ${reason}`).values()];

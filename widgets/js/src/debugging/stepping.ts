@@ -5,6 +5,7 @@ import { positions } from "../base/lists";
 import { largest } from "../base/totalling";
 import { callOf, lineKey } from "../report/origins";
 import { type Report, type Stage, steps } from "../report/report";
+import { nodesWithOrigins } from "../report/selection";
 
 export type Stride = "op" | "line" | "over" | "into" | "out";
 
@@ -85,9 +86,7 @@ export function stride(report: Report, stage: Stage, from: Cursor, by: Stride, d
 
 /** The nodes that stand for these origins: the ops among them, if there are any. */
 export function linkedOps(stage: Stage, origins: number[]): number[] {
-  const wanted = new Set(origins);
-  const linked = positions(stage.nodes, (node) => node.origins.some((each) => wanted.has(each)));
-  return opsAmong(stage, linked);
+  return opsAmong(stage, nodesWithOrigins(stage, origins));
 }
 
 /** What stands for these origins in a stage: its last op, and one that TensorRT reported if there is any. */

@@ -3,7 +3,7 @@
 
 import { cached } from "../base/caches";
 import { mask, positions } from "../base/lists";
-import { sum } from "../base/totalling";
+import { largest, sum } from "../base/totalling";
 import { callsOfFrames, framesOnLine, originsOfCalls } from "./origins";
 import { type FindingRecord, type Line, type Report, type Stage, stageNamed } from "./report";
 
@@ -61,6 +61,11 @@ class Links {
 }
 
 export const linksOf = cached((stage: Stage) => new Links(stage));
+
+/** The nodes of a stage that stand for any of these origins. */
+export function nodesWithOrigins(stage: Stage, origins: number[]): number[] {
+  return linksOf(stage).carrying(mask(largest(origins, -1) + 1, origins));
+}
 
 export class Selection {
   /** The picked line, or that of the picked expression. */
