@@ -38,13 +38,14 @@ _storing: weakref.WeakValueDictionary[str, threading.Thread] = weakref.WeakValue
 
 
 @functools.cache
-def _code_of(package: str) -> bytes:
+def code_of(package: str) -> bytes:
+    """Read once: a build's thread would wait for the interpreter's lock after each of these many files."""
     folders = getattr(sys.modules[package], "__path__", [])
     return b"".join(path.read_bytes() for folder in folders for path in sorted(Path(folder).rglob("[!.]*.py")))
 
 
 def _own_code(job: Job) -> Iterator[bytes]:
-    return map(_code_of, sorted({"tripscope_core", type(job.blueprint).__module__.partition(".")[0]}))
+    return map(code_of, sorted({"tripscope_core", type(job.blueprint).__module__.partition(".")[0]}))
 
 
 def _machine(job: Job) -> str:

@@ -100,6 +100,7 @@ def test_the_key_follows_whatever_affects_the_build(monkeypatch):
     keys.append(cache.key_of(local))
     read = Path.read_bytes
     monkeypatch.setattr(Path, "read_bytes", lambda path: read(path).replace(b"class GraphNetwork", b"class Edited"))
+    monkeypatch.setattr(cache, "code_of", cache.code_of.__wrapped__)  # as in a new process
     keys.append(cache.key_of(local))
     assert len(set(keys)) == len(keys)
 

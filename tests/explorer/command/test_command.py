@@ -1,5 +1,6 @@
 """The command: its files, its summaries and its exit status."""
 
+import functools
 import json
 import os
 import pty
@@ -272,7 +273,9 @@ def test_a_terminal_shows_progress_and_an_interrupt_leaves_nothing(tmp_path):
     write_onnx("m.onnx")
     ours, theirs = pty.openpty()
     environment = os.environ | {"TERM": "xterm", "TRIPSCOPE_CACHE_MB": "0", "PYTHONPATH": str(tmp_path)}
-    with subprocess.Popen([*COMMAND, "m.onnx", "-o", "m.html"], stderr=theirs, env=environment) as process:
+    command = [*COMMAND, "m.onnx", "-o", "m.html"]
+    heed_interrupts = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job ignores them
+    with subprocess.Popen(command, stderr=theirs, env=environment, preexec_fn=heed_interrupts) as process:
         os.close(theirs)
         shown = b""
         while not re.search(rb"\d s  m: ", shown):

@@ -22,9 +22,13 @@ def _require(condition: object, fault: str) -> None:
         raise ValueError(fault)
 
 
+def _check_index(index: int, count: int, what: str) -> None:
+    if index >= count:
+        raise ValueError(f"it refers to {what} {index}, of which there are {count}")
+
+
 def _within(indices: Iterable[int], count: int, what: str) -> None:
-    if (largest := max(indices, default=-1)) >= count:
-        raise ValueError(f"it refers to {what} {largest}, of which there are {count}")
+    _check_index(max(indices, default=-1), count, what)
 
 
 def _size(report: Report, stage_name: str | None) -> int:
@@ -69,8 +73,9 @@ def _check_stage(stage: StageRecord, origins: int, fusable: int) -> None:
     try:
         for node in stage.nodes:
             _check_ports(node.operands, results)
-            _within(node.origins, origins, "origin")
-            _within([node.text_line], lines, "line")
+            for origin in node.origins:
+                _check_index(origin, origins, "origin")
+            _check_index(node.text_line, lines, "line")
             if node.fused:
                 _within(node.fused, fusable, "fused node")
             if node.flops or node.bytes:
