@@ -133,8 +133,10 @@ def is_shared(array: Array) -> bool:
 
 def shared_copies(arrays: Sequence[Array]) -> list[Array]:
     """Contiguous, read-only copies. An array that lies in a shared file already is not copied again."""
-    file = SharedFile(sum(array.nbytes for array in arrays if not is_shared(array)), len(arrays))
-    return [array if is_shared(array) else file.add(array).view(array.dtype).reshape(array.shape) for array in arrays]
+    unshared = {index: array for index, array in enumerate(arrays) if not is_shared(array)}
+    file = SharedFile(sum(array.nbytes for array in unshared.values()), len(arrays))
+    copies = {index: file.add(array).view(array.dtype).reshape(array.shape) for index, array in unshared.items()}
+    return [copies.get(index, array) for index, array in enumerate(arrays)]
 
 
 class SharedArrays(dict[str, Array]):

@@ -235,7 +235,7 @@ class Exploration:
 
     @examples.setter
     def examples(self, given: Any) -> None:
-        require_model(self._model, self.name).examples.replace(given)
+        model_behind(self).examples.replace(given)
         for examiner in self._sharing_examples:  # `local` has the same model
             examiner.take_new_examples()
 

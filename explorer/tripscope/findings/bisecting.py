@@ -19,7 +19,7 @@ from tripscope.model.model import Model
 from tripscope.report.schema.report import ReproductionRecord
 from tripscope.report.stages import Node
 from tripscope_core.base import dtypes
-from tripscope_core.base.errors import TripyException
+from tripscope_core.base.errors import LONGEST_QUOTE, TripyException
 from tripscope_core.base.files import StrPath, as_path, is_one_of, replacing
 from tripscope_core.building.child import how_it_ended
 from tripscope_core.cuda.bindings import is_error
@@ -90,7 +90,7 @@ def run_script(script: str, waiting: Callable[[], None]) -> str:
     if process.returncode < 0:
         return f"The builder crashed ({how_it_ended(process.returncode)})."
     errors = [message for message in _ERROR.findall(said) if is_error("ERROR", message)]
-    first = errors[0][:2000] if errors else ""
+    first = errors[0][:LONGEST_QUOTE] if errors else ""
     return f"TensorRT: {first}" if FAILED in said else ""
 
 
