@@ -47,15 +47,9 @@ def to_engine(megabytes):
     return lambda: everyday.layers(100).stages["engine"]
 
 
-def chain(x):
-    for _ in range(2500):
-        x = tp.relu(x @ x)
-    return x
-
-
 def open_report():
     if not Path("chain.json").exists():
-        tripscope.explore(chain, tp.InputInfo([8, 8], tp.float32)).save("chain.json")
+        everyday.long_chain().save("chain.json")
     return partial(tripscope.open, "chain.json")
 
 

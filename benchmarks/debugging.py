@@ -80,17 +80,15 @@ def measure(dtype):
         x.examples = [tokens]  # which forgets what was collected, except of the weights
         return x.statistics(last)
 
-    fresh = [tripscope.explore(model, tokens) for _ in range(3)]
-    unexamined = iter([(each, each.stages["trace"].nodes[-1]) for each in fresh])
+    unexamined = [tripscope.explore(model, tokens) for _ in range(3)]
+    last_nodes = [each.stages["trace"].nodes[-1] for each in unexamined]
 
     def collect_first():
-        exploration, node = next(unexamined)
-        return exploration.statistics(node)
+        return unexamined.pop().statistics(last_nodes.pop())
 
-    run, first, again = medians(plain, collect_first, collect, repeats=len(fresh))
+    run, first, again = medians(plain, collect_first, collect, repeats=len(unexamined))
     report(f"{dtype}: all statistics / a plain run", first / run, 3, f"{first:.2f} s / {run:.2f} s")
     report(f"{dtype}: the same, for new examples", again / run, 3, f"{again:.2f} s / {run:.2f} s")
-    fresh.clear()
     run, collected = (peak_bytes(each) / 2**20 for each in (plain, collect))
     report(f"{dtype}: their peak memory", collected / run, 2, f"{collected:.0f} MiB / {run:.0f} MiB")
 

@@ -52,14 +52,20 @@ def caching():
     report("To the engine, cached / built, 100 MiB of weights", cached / built, None, f"{cached:.2f} s, {built:.2f} s")
 
 
-def opening(folder):
+def long_chain():
+    """An exploration of 5,000 ops."""
+
     def chain(x):
         for _ in range(2500):
             x = tp.relu(x @ x)
         return x
 
+    return tripscope.explore(chain, tp.InputInfo([8, 8], tp.float32))
+
+
+def opening(folder):
     path = folder / "chain.json"
-    tripscope.explore(chain, tp.InputInfo([8, 8], tp.float32)).save(path)
+    long_chain().save(path)
     ours, bare = medians(lambda: tripscope.open(path), lambda: json.loads(path.read_bytes()))
     detail = f"{ours:.2f} s, {bare:.2f} s, {path.stat().st_size / 1e6:.0f} MB"
     report("Opening a report of 5,000 ops / json.loads", ours / bare, None, detail)
